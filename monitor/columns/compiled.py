@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -21,9 +23,26 @@ _Loop = TypeVar("_Loop", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba readies its whole compiler, and imports SciPy, even to load code that is compiled.
+
+    That is a quarter of a short command's time. The compiler readies itself if it is needed.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # what the code may call
+        context.refresh = lambda: None  # Numba holds its compiler's lock meanwhile
+        try:
+            return super().load_overload(signature, context)
+        finally:
+            del context.refresh
+
+
 def compiled(loop: _Loop) -> _Loop:
     """Compile on first use, and keep the machine code on disk for later runs."""
-    return cast(_Loop, numba.njit(cache=True, **_OPTIONS)(loop))
+    dispatcher = numba.njit(**_OPTIONS)(loop)
+    dispatcher._cache = _Cache(loop)
+    return cast(_Loop, dispatcher)
 
 
 def inlined(step: _Loop) -> _Loop:

@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 
 import msgspec
@@ -13,7 +13,6 @@ from monitor.columns.fates import Stream
 from monitor.commands.cluster_arguments import backend_of
 from monitor.commands.file_arguments import datasets_of
 from monitor.commands.progress import progress_bar
-from monitor.commands.replay_state import drafted_state
 from monitor.config.file import load_config
 from monitor.config.monitors import Monitor
 from monitor.engine.engine import Engine
@@ -30,7 +29,6 @@ from monitor.measures.catalog import MEASURES
 from monitor.measures.measured import Document
 from monitor.page.document import check_destination, write_page
 from monitor.page.recording import Recording, replay_contents
-from monitor.replaying.evidence import evidence
 from monitor.replaying.run import account, prepared, replayed
 from monitor.sources.files.chunks import Source
 from monitor.times import FAR_AHEAD, format_time
@@ -63,8 +61,12 @@ def _replay_all(
     arguments: Namespace,
     backend: Backend,
 ) -> None:
-    output, state = _Output(arguments), arguments.save_state
-    with drafted_state(state) if state else nullcontext() as draft:
+    output, draft = _Output(arguments), None
+    with ExitStack() as stack:
+        if arguments.save_state:
+            from monitor.commands.replay_state import drafted_state
+
+            draft = stack.enter_context(drafted_state(arguments.save_state))
         for monitor in monitors:
             backend.release()  # the monitor before is done
             folder, save = (draft.directory.folder, draft.note) if draft else (None, None)
@@ -117,6 +119,8 @@ class _Output:
     def keep_page(self, funnel: Funnel) -> None:
         """Before the engines are used up."""
         if self._recordings:
+            from monitor.replaying.evidence import evidence
+
             snapshots = MonitorSnapshot.of_funnel(funnel, 0, {}).horizons
             for recording, one in zip(self._recordings.values(), snapshots, strict=True):
                 self._pages.append(recording.contents(one) | {"evidence": evidence(one)})

@@ -6,12 +6,9 @@ from msgspec.structs import asdict
 
 from monitor.evaluation.compare import Compared
 from monitor.evaluation.evaluate import Evaluation
-from monitor.export.tables import flat
+from monitor.export.tables import flat, inert
 from monitor.measures.catalog import MEASURES
 from monitor.measures.measured import Value
-
-# A spreadsheet runs a cell that starts with one of these, or their full-width forms, as a formula.
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def evaluation_csv(results: Sequence[Evaluation]) -> str:
@@ -34,12 +31,6 @@ def comparison_csv(results: Sequence[Compared]) -> str:
             for key, change in entry.items()
         ]
     )
-
-
-def inert(text: str) -> str:
-    """With an apostrophe before what a spreadsheet would run."""
-    dangerous = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{text}" if dangerous else text
 
 
 def _with_ends(entry: Mapping[str, Value]) -> dict[str, Value]:

@@ -8,6 +8,8 @@ from monitor.measures.measured import MeasureTable, Value
 
 # The columns of a table that has little room.
 HEADLINE = tuple(dict.fromkeys([*COUNTS, "auc", "auc_ci", *RANKING]))
+# A spreadsheet runs a cell that starts with one of these, or their full-width forms, as a formula.
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def cell(value: object) -> str:
@@ -49,3 +51,9 @@ def flat(entry: dict[str, Value]) -> dict[str, Value]:
         else:
             flattened[key] = value
     return flattened
+
+
+def inert(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run."""
+    dangerous = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{text}" if dangerous else text

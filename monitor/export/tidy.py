@@ -11,7 +11,7 @@ import polars as pl
 from monitor.columns.compiled import Floats
 from monitor.engine.results import Result
 from monitor.errors import explained
-from monitor.export.spreadsheets import inert
+from monitor.export.tables import inert
 from monitor.measures.catalog import COUNTS, MEASURES, SCORE_MEASURES, WATCHED
 from monitor.measures.measured import Document
 
