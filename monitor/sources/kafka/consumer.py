@@ -5,7 +5,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from zlib import crc32
 
 import msgspec
@@ -115,21 +116,24 @@ class KafkaFeed:
 
     @property
     def _positions(self) -> dict[Partition, Position]:
-        return {of: at for topic in self._topics.values() for of, at in topic.positions.items()}
+        return reduce(or_, self._by_topic.values())
+
+    @property
+    def _by_topic(self) -> dict[str, dict[Partition, Position]]:
+        return {name: topic.positions for name, topic in self._topics.items()}
 
     def _poll(self) -> Polled:
-        deliveries, positions = {name: Delivery() for name in self._subscriptions}, self._positions
+        deliveries = {name: Delivery() for name in self._subscriptions}
         urgent = any(
-            one.time.needs_an_inquiry(one.own(positions), self._clock())
+            one.time.needs_an_inquiry(one.own(self._by_topic), self._clock())
             for one in self._streams.values()
         )
         confirmed = self._inquiry.ask_if_due(urgent=urgent)
         for number, answer in self._fetch().items():
             self._note_problems(number, answer.report)
             self._receive(number, answer, deliveries)
-        positions = self._positions
         for name, one in self._reading.items():
-            one.advance(positions, confirmed, deliveries[name], self._clock())
+            one.advance(self._by_topic, confirmed, deliveries[name], self._clock())
         cursor = Cursor(
             {name: topic.cursor for name, topic in self._topics.items()},
             {key: progress.cursor for key, progress in self._streams.items()},
@@ -139,7 +143,7 @@ class KafkaFeed:
     def _fetch(self) -> dict[int, Decoded]:
         """Partitions that have run ahead are left out, until the others have caught up."""
         positions, pool, now = self._positions, self._fetchers, self._clock()
-        wanted = {at for one in self._reading.values() for at in one.wanted(positions)}
+        wanted = {at for one in self._reading.values() for at in one.wanted(self._by_topic)}
         starts: dict[int, Places] = defaultdict(dict)
         behind = set()  # a fetcher with nothing to read must not slow those with a backlog
         for topic, partition in wanted:
@@ -194,10 +198,11 @@ class KafkaFeed:
             deliveries[name].rejected[stream, reason] += count
         for (name, stream), times in report.lost:
             deliveries[name].lost.append((stream, times))
-        runs = defaultdict(list)
-        for key, run in report.runs:
-            runs[key].append(run)
-        for key, own in runs.items():
+        readings = defaultdict(list)
+        for key, reading in report.readings:
+            if reading.runs:
+                readings[key].append(reading)
+        for key, own in readings.items():
             self._streams[key].observe(own, deliveries[key[0]], self._clock())
         for key in {key for key, _ in report.rejected}:
             latest = (one.latest_rejects.get(key, ()) for one in self._reports.values())

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from monitor.sources.kafka.client import (
     Unavailable,
 )
 from monitor.sources.kafka.hook import Fetched
-from monitor.sources.kafka.partition_time import Run, Tracker
+from monitor.sources.kafka.partition_time import Piece, Reading, Tracker
 from monitor.sources.kafka.records import Fetches, Records, Splitter
 
 GATHER_SECONDS = 0.25
@@ -53,7 +53,7 @@ class FetchRequest(NamedTuple):
 
 @dataclass
 class FetchReport:
-    """What was read from `starts` up to `ends`. A partition's `runs` are in order.
+    """What was read from `starts` up to `ends`. The `readings` are in order.
 
     Nothing counts as read of a topic in `problems`. The brokers served those in `readable`.
     """
@@ -61,7 +61,7 @@ class FetchReport:
     starts: Places
     ends: Places = field(default_factory=dict)
     topic_ids: dict[str, str | None] = field(default_factory=dict)
-    runs: list[tuple[StreamKey, Run]] = field(default_factory=list)
+    readings: list[tuple[StreamKey, Reading]] = field(default_factory=list)
     samples: list[tuple[str, Sample]] = field(default_factory=list)  # each with its monitor
     rejected: Counter[tuple[StreamKey, Reason]] = field(default_factory=Counter)
     lost: list[tuple[StreamKey, Ints]] = field(default_factory=list)
@@ -207,7 +207,7 @@ class KafkaFetcher:
             if ends[partition].offset == request.starts[partition].offset:
                 del ends[partition]
         into.events.extend(own.events)
-        report.runs += own.report.runs
+        report.readings += own.report.readings
         report.samples += own.report.samples
         report.rejected += own.report.rejected
         report.lost += own.report.lost
@@ -217,7 +217,7 @@ class KafkaFetcher:
         """Returns the number of rows, those left out included."""
         decoder, report, now = self._decoders[topic], into.report, request.now
         decoded = decoder.decode(records.messages, records.keys, records.timestamps, now)
-        pieces = list(_between_damage(records))
+        order, pieces = _between_damage(topic, records)
         for (key, log), (table, found) in zip(self._logs[topic].items(), decoded, strict=True):
             if len(found.events):
                 into.events.append((key, found.events))
@@ -228,24 +228,22 @@ class KafkaFetcher:
                 report.lost.append((key, lost))
             stamps = records.timestamps
             times = np.where(stamps < 0, found.times, np.minimum(found.times, stamps))
-            for number, rows, damaged in pieces:
-                run = request.trackers[key].read((topic, number), times[rows], now, damaged=damaged)
-                report.runs.append((key, run))
+            report.readings.append((key, request.trackers[key].read(pieces, times[order], now)))
         return sum(max(len(of.times), len(of.events) + len(of.lost_from)) for _, of in decoded)
 
 
-def _between_damage(records: Records) -> Iterator[tuple[int, Ints, bool]]:
-    """Each partition's rows, cut where batches are damaged, and whether damage follows them."""
+def _between_damage(topic: str, records: Records) -> tuple[Ints, list[Piece]]:
+    """The rows by partition, and its pieces: each ends with a partition or at a damaged batch."""
     order = np.argsort(records.partitions, kind="stable")
-    starts = np.flatnonzero(np.diff(records.partitions[order], prepend=-1))
-    numbers = records.partitions[order[starts]].tolist()
-    rows = dict(zip(numbers, np.split(order, starts[1:]), strict=False))
-    for number, damage in sorted(records.damage):
-        own = rows.get(number, order[:0])
-        before = records.offsets[own] < damage.offset
-        rows[number] = own[~before]
-        yield number, own[before], True
-    yield from ((number, own, False) for number, own in rows.items() if len(own))
+    numbers = records.partitions[order]
+    lasts = np.flatnonzero(np.diff(numbers, append=-1))
+    ends = dict(zip(numbers[lasts].tolist(), (lasts + 1).tolist(), strict=True))
+    cuts = set()
+    for number, damage in records.damage:
+        start, end = numbers.searchsorted([number, number + 1]).tolist()
+        before = records.offsets[order[start:end]] < damage.offset
+        cuts.add((number, start + int(before.sum())))
+    return order, [((topic, of), end, (of, end) in cuts) for of, end in sorted(cuts | ends.items())]
 
 
 def _note_rejects(

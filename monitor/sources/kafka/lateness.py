@@ -36,7 +36,7 @@ class Lateness:
         return Disorder(self._delays.tolist(), self._held.tolist())
 
     def observe(self, delays: Ints) -> None:
-        """`delays` counts records by minutes, as in a `Run`. Call `update` afterwards."""
+        """`delays` counts records by minutes, as in a `Reading`. Call `update` afterwards."""
         self._delays += delays
 
     def update(self, elapsed: int) -> None:

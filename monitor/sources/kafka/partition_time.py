@@ -5,6 +5,7 @@ tolerance. So on an ordered stream it is the running maximum, and a jump is beli
 the sample has made it. The result does not depend on how the records are cut into fetches.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,26 +29,36 @@ _SPARSE_REACH = 16
 _FADING = 1 - 1 / (2 * _SAMPLES)
 _TOO_LATE = 2 * MOST_AUTO_LATENESS  # to count as disorder: waiting would catch little of it
 
-# The places of PartitionTime's fields, as arrays. `_TAKEN` is the number of samples.
+# A row of the loop's table: PartitionTime's numbers, then its samples and how many there are.
 _TIME, _LAST, _DOUBTED_AT, _STEADY_SINCE, _SAMPLED_AT, _STREAK, _STREAK_STEPS, _SKIPPED = range(8)
-_TAKEN = 8
+_SAMPLE = 8
+_TAKEN = _SAMPLE + _SAMPLES
 _MOVED, _RECORDS, _STEPS = range(3)
+_NEW, _NO_SAMPLES = PartitionTime(), (0,) * _SAMPLES
+
+Piece = tuple[Partition, int, bool]  # a `Run` to be: where its records end, and `damaged`
 
 
 class Run(NamedTuple):
     """Some consecutive records of a partition. A damaged batch may follow them.
 
-    `first` and `least` are of their times; one old timestamp does not set `first`. `delays[m]`
-    counts those that came up to m minutes behind the partition's time or the stream's. The last
-    bin has the later ones too.
+    `first` and `least` are of their times; one old timestamp does not set `first`.
     """
 
     partition: Partition
     first: int
     least: int
     after: PartitionTime
-    delays: Ints
     damaged: bool
+
+
+class Reading(NamedTuple):
+    """`delays[m]` counts the records that came up to m minutes behind their partition's time or
+    the stream's. The last bin has the later ones too.
+    """
+
+    runs: list[Run]
+    delays: Ints
 
 
 @dataclass
@@ -61,42 +72,85 @@ class Tracker:
     reached: int
     partitions: dict[Partition, PartitionTime]
 
-    def read(self, partition: Partition, times: Ints, now: int, *, damaged: bool = False) -> Run:
-        """`times` are LONG_AGO for records left out. One ahead of the clock counts as `now`."""
-        before, delays = (
-            self.partitions.get(partition, PartitionTime()),
-            np.zeros(DELAY_BINS, np.int64),
-        )
-        if not len(times := np.minimum(times[times > LONG_AGO], now)):
-            return Run(partition, LONG_AGO, LONG_AGO, before, delays, damaged)
-        state = np.array([*before[:_TAKEN], len(before.samples)], np.int64)
-        samples, pace = np.zeros((2, _SAMPLES), np.int64), np.array(before.pace, np.float64)
-        samples[0, : state[_TAKEN]] = before.samples
-        _follow(times, self.tolerance, self.reached, state, samples, pace, delays)
-        *scalars, taken = state.tolist()
-        fields = (*scalars, tuple(samples[0, :taken].tolist()), tuple(pace.tolist()))
-        after = self.partitions[partition] = PartitionTime._make(fields)
-        first = max(times[0], np.sort(times[:_FEWEST_SAMPLES])[min(1, len(times) - 1)])
-        return Run(partition, int(first), int(times.min()), after, delays, damaged)
+    def read(self, pieces: Sequence[Piece], times: Ints, now: int) -> Reading:
+        """The pieces of one partition are neighbours.
+
+        `times` are LONG_AGO for records left out. One ahead of the clock counts as `now`.
+        """
+        numbers: dict[Partition, int] = {}
+        cuts = [(numbers.setdefault(of, len(numbers)), end) for of, end, _ in pieces]
+        known = [self.partitions.get(partition, _NEW) for partition, _, _ in pieces]
+        rows = [
+            (*one[:_SAMPLE], *one.samples, *_NO_SAMPLES[len(one.samples) :], len(one.samples))
+            for one in known
+        ]
+        states, paces = np.array(rows, np.int64), np.array([one.pace for one in known], np.float64)
+        spans, delays = np.full((len(pieces), 2), LONG_AGO), np.zeros(DELAY_BINS, np.int64)
+        if pieces:
+            limits, room = (self.tolerance, self.reached, now), np.empty(_SAMPLES, np.int64)
+            _read(np.array(cuts), times, limits, states, paces, room, spans, delays)
+        runs = []
+        for (partition, _, damaged), row, pace, (first, least) in zip(
+            pieces, states.tolist(), paces.tolist(), spans.tolist(), strict=True
+        ):
+            samples = tuple(row[_SAMPLE : _SAMPLE + row[_TAKEN]])
+            after = PartitionTime._make((*row[:_SAMPLE], samples, tuple(pace)))
+            self.partitions[partition] = after
+            runs.append(Run(partition, first, least, after, damaged))
+        return Reading(runs, delays)
 
 
 @compiled
-def _follow(
+def _read(
+    cuts: Ints,
     times: Ints,
-    tolerance: int,
-    reached: int,
-    state: Ints,
-    samples: Ints,
-    pace: Floats,
+    limits: tuple[int, int, int],
+    states: Ints,
+    paces: Floats,
+    room: Ints,
+    spans: Ints,
     delays: Ints,
 ) -> None:
-    """`samples[0]` is the sample, oldest first, and `samples[1]` is room to sort it."""
-    upper, fence, stride = _summary(tolerance, state, samples, pace)
-    floor = max(reached - MOST_AUTO_LATENESS, 0)  # older records say nothing of the present
+    """Each piece has a row of `cuts` (its partition's number and its end), and of the tables."""
+    for piece in range(len(cuts)):
+        state, pace = states[piece], paces[piece]
+        if piece and cuts[piece, 0] == cuts[piece - 1, 0]:
+            for at in range(len(state)):
+                state[at] = states[piece - 1, at]
+            for at in range(len(pace)):
+                pace[at] = paces[piece - 1, at]
+        own = times[cuts[piece - 1, 1] if piece else 0 : cuts[piece, 1]]
+        spans[piece, 0], spans[piece, 1] = _span(own, limits[2])
+        _follow(own, limits, state, pace, room, delays)
+
+
+@inlined
+def _span(times: Ints, now: int) -> tuple[int, int]:
+    """A `Run`'s `first` and `least`."""
+    first, following, least, count = LONG_AGO, LONG_AGO, LONG_AGO, 0
     for time in times:
+        if time > LONG_AGO:
+            if count == 0:
+                first = least = time
+            elif count == 1 or (count < _FEWEST_SAMPLES and time < following):
+                following = time
+            least, count = min(least, time), count + 1
+    return min(max(first, following), now), min(least, now)
+
+
+@inlined
+def _follow(
+    times: Ints, limits: tuple[int, int, int], state: Ints, pace: Floats, room: Ints, delays: Ints
+) -> None:
+    """The sample is oldest first, and is sorted in `room`."""
+    tolerance, reached, now = limits
+    upper, fence, stride = _summary(tolerance, state, room, pace)
+    floor = max(reached - MOST_AUTO_LATENESS, 0)  # older records say nothing of the present
+    for stamp in times:
+        time = min(stamp, now)
         # Disorder must show before a faster share of the records takes the median with it.
         delay = max(reached, max(upper, state[_TIME]) if upper > LONG_AGO else upper) - time
-        if delay <= _TOO_LATE:
+        if delay <= _TOO_LATE and time > LONG_AGO:
             delays[min((max(delay, 0) + MINUTE - 1) // MINUTE, DELAY_BINS - 1)] += 1
         if time <= floor:
             continue
@@ -107,10 +161,10 @@ def _follow(
             pace[_MOVED] = pace[_RECORDS] = pace[_STEPS] = 0
         if state[_SKIPPED] >= stride:
             _update_pace(state, pace)
-            _take(time, state, samples)
-            upper, fence, stride = _summary(tolerance, state, samples, pace)
+            _take(time, state)
+            upper, fence, stride = _summary(tolerance, state, room, pace)
             if fence > LONG_AGO:
-                _settle(fence, tolerance, state, samples[1])
+                _settle(fence, tolerance, state, room)
 
 
 @inlined
@@ -140,32 +194,32 @@ def _update_pace(state: Ints, pace: Floats) -> None:
 
 
 @inlined
-def _take(time: int, state: Ints, samples: Ints) -> None:
+def _take(time: int, state: Ints) -> None:
     if state[_TAKEN] == _SAMPLES:
-        for at in range(_SAMPLES - 1):
-            samples[0, at] = samples[0, at + 1]
+        for at in range(_SAMPLE, _TAKEN - 1):
+            state[at] = state[at + 1]
     state[_TAKEN], state[_SKIPPED] = min(state[_TAKEN] + 1, _SAMPLES), 0
-    samples[0, state[_TAKEN] - 1] = time
+    state[_SAMPLE + state[_TAKEN] - 1] = time
 
 
 @compiled
-def _summary(tolerance: int, state: Ints, samples: Ints, pace: Floats) -> tuple[int, int, int]:
+def _summary(tolerance: int, state: Ints, ordered: Ints, pace: Floats) -> tuple[int, int, int]:
     """Sorts the sample. Gives its upper tercile, the fence, and the records until the next."""
-    count, ordered = state[_TAKEN], samples[1]
+    count, samples = state[_TAKEN], state[_SAMPLE:_TAKEN]
     if count < _FEWEST_SAMPLES:
         return LONG_AGO, LONG_AGO, 1
     for number in range(count):
         at = number
-        while at and ordered[at - 1] > samples[0, number]:
+        while at and ordered[at - 1] > samples[number]:
             ordered[at], at = ordered[at - 1], at - 1
-        ordered[at] = samples[0, number]
+        ordered[at] = samples[number]
     median, steps = ordered[(count - 1) // 2], max(pace[_STEPS], 1)
     upper = ordered[2 * _SAMPLES // 3] if count == _SAMPLES else LONG_AGO
     reach = max(tolerance + _SAMPLES // 2 * _SAMPLE_EVERY, _SPARSE_REACH * pace[_MOVED] / steps)
     usual = _SAMPLE_EVERY * pace[_RECORDS] / max(pace[_MOVED], 1)
     stride = int(max(1, min(usual, 4 * pace[_RECORDS] / steps, _LONGEST_STRIDE)))
     # A fixed stride could keep hitting the same producer, where producers take turns.
-    jitter = (samples[0, count - 1] % 1_000_003 * 2_654_435_761 >> 16) % stride
+    jitter = (samples[count - 1] % 1_000_003 * 2_654_435_761 >> 16) % stride
     return upper, median + int(reach), (stride + 1) // 2 + jitter
 
 

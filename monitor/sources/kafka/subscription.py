@@ -1,6 +1,8 @@
 """One monitor's watermarks and gaps, from what is read of its topics."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 from monitor.columns.fates import Stream
 from monitor.columns.progress import Watermark
@@ -10,12 +12,14 @@ from monitor.config.streams import Labels
 from monitor.sources.delivery import Delivery
 from monitor.sources.kafka.cursor import Cursor, Partition, StreamCursor
 from monitor.sources.kafka.losses import Losses
-from monitor.sources.kafka.partition_time import Run, Tracker
-from monitor.sources.kafka.watermark import QUIET, Positions, StreamTime
+from monitor.sources.kafka.partition_time import Reading, Tracker
+from monitor.sources.kafka.watermark import QUIET, Position, Positions, StreamTime
 from monitor.times import FAR_AHEAD, LONG_AGO, MINUTE, SECOND
 
 _SILENT = 5 * SECOND
 _INTERVALS_IN_A_BATCH = 2  # at most: it may make up for one that failed
+
+ByTopic = Mapping[str, dict[Partition, Position]]
 
 
 class StreamProgress:
@@ -44,16 +48,16 @@ class StreamProgress:
         tolerance = max(self._monitor.least_lateness, MINUTE) + _INTERVALS_IN_A_BATCH * self._batch
         return Tracker(tolerance, self.time.reached, dict(self.time.partitions))
 
-    def own(self, positions: Positions) -> Positions:
-        return {of: position for of, position in positions.items() if of[0] in self.topics}
+    def own(self, positions: ByTopic) -> Positions:
+        return reduce(or_, (positions[topic] for topic in self.topics))
 
-    def observe(self, runs: Sequence[Run], into: Delivery, now: int) -> None:
-        for run in runs:
+    def observe(self, readings: Sequence[Reading], into: Delivery, now: int) -> None:
+        for run in (run for one in readings for run in one.runs):
             into.gaps += self.losses.ended_by(run)
             if run.damaged:
                 start = max(run.after.time, self.time.times.get(run.partition, LONG_AGO))
                 self.losses.suspect(run.partition, start)
-        self.time.observe(runs, now)
+        self.time.observe(readings, now)
         self._read_at = now
 
     def advance(self, positions: Positions, now: int, *, confirmed: bool) -> Watermark:
@@ -112,7 +116,7 @@ class Subscription:
         back = history if settings.start is None else settings.start
         return min([now - back, *(time - history for time in self._known_until.values())])
 
-    def advance(self, positions: Positions, confirmed: set[str], into: Delivery, now: int) -> None:
+    def advance(self, positions: ByTopic, confirmed: set[str], into: Delivery, now: int) -> None:
         """`confirmed` are the topics for which the broker has just said where they end."""
         is_waking = self._is_waking(now)
         for stream, one in self.streams.items():
@@ -121,14 +125,14 @@ class Subscription:
             into.watermarks[stream] = mark._replace(overdue=mark.overdue and not is_waking)
             into.gaps += one.losses.passed()
 
-    def wanted(self, positions: Positions) -> set[Partition]:
+    def wanted(self, positions: ByTopic) -> set[Partition]:
         """The partitions that are not far ahead of the slowest one with records to read."""
         times = [
-            (partition, one.time.times.get(partition, LONG_AGO), position.lag)
+            (partition, one.time.times.get(partition, LONG_AGO), at.end > at.place.offset)
             for one in self.streams.values()
-            for partition, position in one.own(positions).items()
+            for partition, at in one.own(positions).items()
         ]
-        slowest = min((time for _, time, lag in times if lag), default=FAR_AHEAD)
+        slowest = min((time for _, time, lags in times if lags), default=FAR_AHEAD)
         limit = slowest + self._monitor.step + 2 * MINUTE
         return {partition for partition, time, _ in times if time <= limit}
 

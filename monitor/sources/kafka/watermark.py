@@ -1,11 +1,12 @@
 """How far one stream's time has got, from its partitions' times."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from monitor.sources.kafka.cursor import OpenGap, Partition, Place, StreamCursor
 from monitor.sources.kafka.lateness import Lateness
-from monitor.sources.kafka.partition_time import Run
+from monitor.sources.kafka.partition_time import Reading, Run
 from monitor.times import DAY, FAR_AHEAD, LONG_AGO, MINUTE, SECOND
 
 QUIET = MINUTE
@@ -78,7 +79,7 @@ class StreamTime:
         self._paused, self._partitions_resume = dict(saved.paused), saved.partitions_resume
         self._started_at, self._rushed_at = now, LONG_AGO
         self._advanced_at: dict[Partition, int] = {}
-        self._paces: dict[Partition | None, _Pace] = {}
+        self._paces: dict[Partition | None, _Pace] = defaultdict(_Pace)
 
     def cursor(self, open_gaps: dict[Partition, OpenGap]) -> StreamCursor:
         return StreamCursor(
@@ -96,21 +97,22 @@ class StreamTime:
     def newest(self) -> int:
         return max(self.times.values(), default=LONG_AGO)
 
-    def observe(self, runs: Sequence[Run], now: int) -> None:
+    def observe(self, readings: Sequence[Reading], now: int) -> None:
         newest_before = self.newest
-        for run in (run for run in runs if run.first > LONG_AGO):
+        for reading in readings:
+            self.lateness.observe(reading.delays)
+        for run in (run for one in readings for run in one.runs if run.first > LONG_AGO):
             partition, after = run.partition, run.after
             known = self.partitions.get(partition)
             if after.last > after.time or not known or after.time > known.time:
                 self._advanced_at[partition] = self.advanced_at = now
             self.partitions[partition] = after
-            self.lateness.observe(run.delays)
             self._move(run, newest_before, now)
             if after.time > self._paused.get(partition, FAR_AHEAD) + QUIET:
                 gap = after.steady_since - self._paused.pop(partition)
                 self._partitions_resume = gap <= 0 or (self._partitions_resume and gap < _LONG_GAP)
                 self.awaited.discard(partition)
-        if self._pace(None).rushes(newest_before, self.newest, now):
+        if self._paces[None].rushes(newest_before, self.newest, now):
             self._rushed_at = now
 
     def advance(self, positions: Positions, confirmed_at: int | None) -> list[Partition]:
@@ -134,10 +136,7 @@ class StreamTime:
         """Whether the time might move on if the broker said where the partitions end."""
         return bool(self._uncontradicted(positions, now)) or (
             self.reached < self.newest
-            and any(
-                self._is_empty(partition, position) or self._is_quiet(partition, now)
-                for partition, position in positions.items()
-            )
+            and bool(self._empty(positions) or self._quiet(positions, now))
         )
 
     def _move(self, run: Run, newest: int, now: int) -> None:
@@ -148,7 +147,7 @@ class StreamTime:
             after := max(run.after.time, min(before, max(self.reached, run.after.last)))
         ) > LONG_AGO:
             self.times[partition] = after
-        if after > before and self._pace(partition).rushes(before, after, now) and is_behind:
+        if after > before and self._paces[partition].rushes(before, after, now) and is_behind:
             self._rushed_at = now
 
     def _uncontradicted(self, positions: Positions, now: int) -> list[Partition]:
@@ -161,6 +160,8 @@ class StreamTime:
             and positions[partition].is_drained
             and now - self._advanced_at.get(partition, self._started_at) >= _UNCONTRADICTED
         ]
+        if not found:
+            return []
         doubted_at = max((one.doubted_at for one in self.partitions.values()), default=LONG_AGO)
         return found if doubted_at == LONG_AGO or self.reached > doubted_at + _DOUBT_LASTS else []
 
@@ -170,9 +171,8 @@ class StreamTime:
         # While old events are being written to one partition, an empty one may be next.
         backfilling = growing and now - self._rushed_at < QUIET
         read = {partition: at for partition, at in positions.items() if at.is_drained}
-        empty = {partition for partition, at in read.items() if self._is_empty(partition, at)}
-        quiet = {partition for partition in read if self._is_quiet(partition, now)}
-        return (set() if backfilling else empty) | (set() if backlog else quiet)
+        empty = set() if backfilling else self._empty(read)
+        return empty if backlog else empty | self._quiet(read, now)
 
     def _await_paused(self, idle: set[Partition], now: int) -> list[Partition]:
         """A steady partition that falls silent beside busy ones is waited for, like a late record.
@@ -198,12 +198,10 @@ class StreamTime:
             given_up, self.awaited, self._partitions_resume = list(self.awaited), set(), False
         return given_up
 
-    def _is_empty(self, partition: Partition, position: Position) -> bool:
-        return partition not in self.times and not position.has_delivered
+    def _empty(self, positions: Positions) -> set[Partition]:
+        return {one for one, at in positions.items() if not (at.has_delivered or one in self.times)}
 
-    def _is_quiet(self, partition: Partition, now: int) -> bool:
-        since = max(self._advanced_at.get(partition, self._started_at), self._rushed_at)
-        return now - since >= QUIET
-
-    def _pace(self, partition: Partition | None) -> _Pace:
-        return self._paces.setdefault(partition, _Pace())
+    def _quiet(self, positions: Positions, now: int) -> set[Partition]:
+        if self._rushed_at > (since := now - QUIET):
+            return set()
+        return {one for one in positions if self._advanced_at.get(one, self._started_at) <= since}

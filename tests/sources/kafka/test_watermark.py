@@ -24,7 +24,8 @@ class Topic:
         position.place, position.has_delivered = Place(position.place.offset + len(times)), True
         position.end = position.last_end = position.place.offset + left
         tracker = Tracker(MINUTE, self.time.reached, dict(self.time.partitions))
-        self.time.observe([tracker.read(partition, np.array(times, np.int64), self.now)], self.now)
+        reading = tracker.read([(partition, len(times), False)], np.array(times, int), self.now)
+        self.time.observe([reading], self.now)
 
     def after(self, duration, *, confirmed=True, every=SECOND):
         """How far the stream has got, once the clock has run for this long."""
@@ -266,10 +267,16 @@ def test_a_partitions_time_does_not_depend_on_how_its_records_are_cut_into_fetch
     rng = np.random.default_rng(0)
     times = START + np.arange(20_000) * 200 + rng.choice([0, 0, 0, 0, -9 * MINUTE, HOUR], 20_000)
     whole, cut = Tracker(MINUTE, LONG_AGO, {}), Tracker(MINUTE, LONG_AGO, {})
-    run = whole.read(0, times, FAR_AHEAD)
-    runs = [cut.read(0, of, FAR_AHEAD) for of in np.split(times, np.sort(rng.choice(20_000, 99)))]
+    pieces = [(0, 7, True), (0, 5000, True), (0, 9000, False), (1, 20_000, False)]
+    reading, delays = whole.read(pieces, times, FAR_AHEAD), 0
+    for partition, own in enumerate(np.split(times, [9000])):
+        for fetch in np.split(own, np.sort(rng.choice(len(own), 50))):
+            delays += cut.read([(partition, len(fetch), False)], fetch, FAR_AHEAD).delays
     assert cut == whole
-    assert sum(one.delays for one in runs).tolist() == run.delays.tolist()
+    assert delays.tolist() == reading.delays.tolist()
+    assert [run.least for run in reading.runs] == [
+        of.min() for of in np.split(times, [7, 5000, 9000])
+    ]
 
 
 def paused_topic(minutes, **options):
