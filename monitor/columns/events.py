@@ -1,7 +1,8 @@
 """A batch of impressions, labels or joined rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -74,7 +75,7 @@ class Events:
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def with_numbers(self, **columns: Array) -> "Events":
-        return replace(self, numbers={**self.numbers, **columns})
+        return Events({**self.numbers, **columns}, self.texts, self.segments)
 
     def with_narrow_labels(self) -> "Events":
         """With each label as one byte, if that loses nothing."""
@@ -82,20 +83,23 @@ class Events:
         return self.with_numbers(label=narrow) if (narrow == self["label"]).all() else self
 
     def without(self, name: str) -> "Events":
-        return replace(self, numbers={key: of for key, of in self.numbers.items() if key != name})
+        numbers = {key: of for key, of in self.numbers.items() if key != name}
+        return Events(numbers, self.texts, self.segments)
 
     def split(self, groups: Array) -> Iterator[tuple[int, "Events"]]:
         """Each distinct integer in `groups`, in order, with its rows."""
         if not len(groups):
             return
-        least, span = int(groups.min()), int(groups.max()) - int(groups.min())
-        if not span:
+        least = int(groups.min())
+        if not (span := int(groups.max()) - least):
             yield least, self
             return
         # NumPy sorts 8- and 16-bit integers by radix.
         order = np.argsort((groups - least).astype(np.min_scalar_type(span)), kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-            yield int(groups[rows[0]]), self.take(rows)
+        ordered = groups[order]
+        starts = (np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist()
+        for start, end in pairwise([0, *starts, len(order)]):
+            yield int(ordered[start]), self.take(order[start:end])
 
     def by_model(self) -> dict[str, "Events"]:
         models = self.texts["model"]

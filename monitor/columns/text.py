@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,8 @@ import polars_hash
 
 from monitor.columns.compiled import Array, Flags, Keys
 from monitor.columns.keys import NO_KEY, KeyIndex
+
+_FEW_NAMES = 64
 
 
 def keys_of(texts: Sequence[str] | pl.Series) -> Keys:
@@ -23,6 +26,10 @@ def keys_of(texts: Sequence[str] | pl.Series) -> Keys:
         .fill_null(int(NO_KEY))
         .to_numpy()
     )
+
+
+# Pane after pane has the same few models, and a polars query costs more than a small pane's join.
+_remembered_keys = lru_cache(64)(keys_of)
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,8 @@ class Coded:
         return np.array([name in names for name in self.names], np.bool_).take(self.codes)
 
     def keys(self) -> Keys:
-        keys: Keys = keys_of(self.names).take(self.codes)
+        hashed = _remembered_keys if len(self.names) <= _FEW_NAMES else keys_of
+        keys: Keys = hashed(self.names).take(self.codes)
         return keys
 
 

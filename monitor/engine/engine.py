@@ -105,10 +105,11 @@ class Engine(EngineState):
             end = due - monitor.seal_delay
             pane = end // step - 1
             preview_until(self, due)
-            before = self.fates[Stream.IMPRESSIONS, Outcome.DUPLICATE]
+            before = self.rows.status.fates[Stream.IMPRESSIONS, Outcome.DUPLICATE]
             seal(self, pane)
-            repeats = self.fates[Stream.IMPRESSIONS, Outcome.DUPLICATE] - before
-            publish(self, end, repeats / max(1, self.rows.status.newest_rows))
+            status = self.rows.status
+            repeats = status.fates[Stream.IMPRESSIONS, Outcome.DUPLICATE] - before
+            publish(self, end, repeats / max(1, status.newest_rows))
             yield self.latest
         preview_until(self, marks[Stream.IMPRESSIONS].time)
         self.rows.skip_to(self.due_until)

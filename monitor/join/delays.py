@@ -31,4 +31,4 @@ class Delays:
     def observe(self, delays: Ints) -> None:
         added = np.bincount(np.searchsorted(self.bounds, delays), minlength=len(self.counts))
         self.counts = (added + self.counts).tolist()
-        self.total_ms += int(delays.clip(min=0).sum())
+        self.total_ms += int(np.maximum(delays, 0).sum())

@@ -186,7 +186,8 @@ class Joiner:
     def _without_repeats(self, pane: int, impressions: Events | None) -> Events | None:
         if not impressions or "id" not in impressions:
             return impressions
-        repeated = self._find_repeats(pane, impressions)
+        if not (repeated := self._find_repeats(pane, impressions)).any():
+            return impressions
         self._give_no_row(impressions.where(repeated), _REPEAT)
         return impressions.where(~repeated)
 

@@ -10,7 +10,10 @@ from monitor.columns.keys import KeyIndex
 
 
 class Matches(NamedTuple):
-    """Row `impressions[i]` and row `labels[i]` belong together."""
+    """Row `impressions[i]` and row `labels[i]` belong together.
+
+    An impression's pairs are next to each other.
+    """
 
     impressions: Ints
     labels: Ints
@@ -20,6 +23,8 @@ class Matches(NamedTuple):
 
         With `latest` it is the latest, and of those the greatest.
         """
+        if (self.impressions[1:] != self.impressions[:-1]).all():
+            return self
         times, values = labels["time"][self.labels], labels["label"][self.labels]
         tie_break, preference = (-values, -times) if latest else (times, -values)
         order = np.lexsort((tie_break, preference, self.impressions))

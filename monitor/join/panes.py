@@ -1,7 +1,8 @@
 """Events held by the pane of their time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 from sortedcontainers import SortedDict
@@ -97,11 +98,13 @@ class Panes:
                 before = self._pieces[pane][piece]
                 values = (before.changed or before.events).value[column].copy()
                 values[part["row"] - (piece << _ROW_BITS)] = part[column]
-                self._pieces[pane][piece] = replace(before, changed=Block(Events({column: values})))
+                self._pieces[pane][piece] = Piece(
+                    before.rows, before.events, Block(Events({column: values}))
+                )
 
     def pop_before(self, time: int) -> Iterator[Events]:
         """Remove the panes that end at or before `time`, and give their pieces."""
-        old = list(self._pieces.irange(maximum=time // self._step - 1))
+        old = list(takewhile(lambda pane: pane < time // self._step, self._pieces))
         pieces = [piece for pane in old for piece in self._remove(pane)]
         return (piece.read() for piece in pieces)
 

@@ -54,7 +54,7 @@ def finish(
     sums: Sums, scan: Scan, settings: MeasureSettings, score_type: ScoreType | None
 ) -> Measured:
     rows, pairs, descent, users, requests, clustered = sums
-    values = _from_sums(scan.ranked, rows, pairs, descent)
+    values = _from_sums(rows, pairs, descent)
     tallies = {"auc": [pairs.negatives, pairs.positives]}
     if score_type:
         tallies["calibration_ratio"] = [rows.calibration]
@@ -68,6 +68,7 @@ def finish(
     if not clustered:
         estimates["auc"] = estimates["auc"].with_error(pairs.delong_error(rows.class_rows))
     values |= _from_estimates(estimates)
+    values["misordered_pairs"] = _misordered_pairs(scan.ranked, pairs, values["auc"])
     basis = Basis(scan, settings, score_type, pairs, rows, estimates["auc"], users, requests)
     extras = compute_extras(basis)
     return _arrange(basis, values | extras.values, extras, estimates, tallies)
@@ -78,9 +79,7 @@ def has_a_user(ranked: Ranked) -> bool:
     return bool(ranked.users and (users[:1000].any() or users.any()))
 
 
-def _from_sums(
-    ranked: Ranked, sums: Pointwise, pairs: Pairs, descent: ThresholdMeasures
-) -> dict[str, Floats]:
+def _from_sums(sums: Pointwise, pairs: Pairs, descent: ThresholdMeasures) -> dict[str, Floats]:
     rate = sums.positive_rate[:1]
     entropy = -rate * np.log(rate) - (1 - rate) * np.log1p(-rate)
     return {
@@ -95,13 +94,12 @@ def _from_sums(
         "normalized_entropy": sums.log_loss[:1] / entropy,
         "average_precision": np.array([descent.average_precision]),
         "ks": np.array([descent.ks]),
-        "misordered_pairs": _misordered_pairs(ranked, pairs),
     }
 
 
-def _misordered_pairs(ranked: Ranked, pairs: Pairs) -> Floats:
-    share = 1 - pairs.positives.mean - pairs.tied_pair_ratio / 2
-    count: Floats = np.nan_to_num(share * pairs.pair_weight).clip(min=0)
+def _misordered_pairs(ranked: Ranked, pairs: Pairs, auc: Floats) -> Floats:
+    share = 1 - auc - pairs.tied_pair_ratio / 2
+    count: Floats = np.fmax(share * pairs.pair_weight, 0)
     return count * (share > ROUNDING) if "weight" in ranked.side_names else count.round()
 
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns.compiled import Floats, Ints
+from monitor.columns.compiled import Floats, Ints, compiled
 from monitor.windows.rows import BUCKETS, Ranked
 
 WEIGHT, TOTAL = 0, 1
 NORMAL = 0  # in place of degrees of freedom: the limit of many
+_SIDES = np.array([-1.0, 1.0])
 
 
 class Tally(NamedTuple):
@@ -60,18 +61,12 @@ class Estimate:
     @classmethod
     def of(cls, *tallies: Tally) -> "Estimate":
         """Several tallies are views of one mean, as AUC is seen from each class."""
-        shifts, buckets = [], []
-        for tally in tallies:
-            weight, total = tally.by_bucket[..., WEIGHT], tally.by_bucket[..., TOTAL]
-            weights = weight.sum(1, keepdims=True)
-            value = total.sum(1, keepdims=True) / weights
-            shifts.append(
-                np.where(weight < weights, (value * weight - total), np.nan) / (weights - weight)
-            )
-            # Unequal buckets hold less evidence than their number suggests.
-            buckets.append(np.nan_to_num(weights[:, 0] ** 2 / (weight**2).sum(1)))
-        freedom = np.ceil(np.min(buckets, 0) - 1 - 1e-9).clip(min=0).astype(np.int64)
-        return cls.from_shifts(value[:, 0], np.sum(shifts, 0), freedom)
+        sums = np.array([tally.by_bucket for tally in tallies])
+        scopes = sums.shape[1]
+        value, error, shifts = np.empty(scopes), np.empty(scopes), np.zeros((scopes, BUCKETS))
+        freedom = np.empty(scopes, np.int64)
+        _jackknife(sums, value, error, freedom, shifts)
+        return cls(value, error, freedom, shifts, freedom)
 
     def with_error(self, error: Floats) -> "Estimate":
         """With an error that comes from the rows themselves rather than from buckets."""
@@ -86,13 +81,39 @@ class Estimate:
         return self.error * np.fromiter(map(critical_value, self.freedom.tolist()), np.float64)
 
     def interval(self, low: float = 0, high: float = 1) -> Floats:
-        bounds: Floats = (self.value[:, None] + np.outer(self.margin, [-1, 1])).clip(low, high)
-        return bounds
+        bounds = self.value[:, None] + self.margin[:, None] * _SIDES
+        return np.minimum(np.maximum(bounds, low), high)
 
     def ratio_interval(self) -> Floats:
         """Symmetric in the logarithm, so that it stays above 0."""
-        bounds: Floats = self.value[:, None] * np.exp(np.outer(self.margin / self.value, [-1, 1]))
+        bounds: Floats = self.value[:, None] * np.exp((self.margin / self.value)[:, None] * _SIDES)
         return bounds
+
+
+@compiled
+def _jackknife(sums: Floats, value: Floats, error: Floats, freedom: Ints, shifts: Floats) -> None:
+    """`sums[tally]` is a `Tally.by_bucket`. The other arrays are filled in."""
+    for scope in range(len(value)):
+        buckets = float(BUCKETS)
+        for tally in range(len(sums)):
+            own, weights, totals, squares = sums[tally, scope], 0.0, 0.0, 0.0
+            for bucket in range(BUCKETS):
+                weights += own[bucket, WEIGHT]
+                totals += own[bucket, TOTAL]
+                squares += own[bucket, WEIGHT] ** 2
+            value[scope] = mean = totals / weights
+            for bucket in range(BUCKETS):
+                rest = weights - own[bucket, WEIGHT]
+                shift = (mean * own[bucket, WEIGHT] - own[bucket, TOTAL]) / rest
+                shifts[scope, bucket] += shift if rest > 0 else math.nan
+            # Unequal buckets hold less evidence than their number suggests.
+            effective = weights**2 / squares
+            buckets = min(buckets, effective) if effective > 0 else 0.0
+        freedom[scope] = degrees = max(0, math.ceil(buckets - 1 - 1e-9))
+        variance = 0.0
+        for bucket in range(BUCKETS):
+            variance += shifts[scope, bucket] ** 2
+        error[scope] = math.sqrt(variance * degrees / (degrees + 1)) if degrees else math.nan
 
 
 def two_sided_p(statistic: float, freedom: int) -> float:

@@ -3,6 +3,7 @@ only its positives.
 """
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,8 +53,12 @@ class Scratch(NamedTuple):
         kinds: tuple[Any, ...] = np.float64, np.float64, np.float64, np.uint32, np.float64, np.int64
         whole, part = (_List(*(np.zeros(longest + 1, kind) for kind in kinds)) for _ in range(2))
         following, first = np.empty(longest, np.int32), np.full(scopes, -1, np.int32)
-        discounts = np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2)))
-        return cls(whole, part, following, first, np.empty(k + 1), discounts)
+        return cls(whole, part, following, first, np.empty(k + 1), _discounts(k))
+
+
+@cache
+def _discounts(k: int) -> Floats:
+    return np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2)))
 
 
 @compiled

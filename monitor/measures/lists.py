@@ -49,7 +49,7 @@ def measure_lists(ranked: Ranked, groups: Groups, rule: ListMeasure) -> Lists:
 
     In `Tally.by_cell`, a list is shared equally between the cells of its positives.
     """
-    sizes = np.diff(groups.bounds)
+    sizes = groups.bounds[1:] - groups.bounds[:-1]
     tally, found = Tally.zeros(ranked), np.empty((len(sizes), 3))
     scratch = Scratch.of(int(sizes.max(initial=0)), len(ranked.scopes), rule.k)
     weights = ranked.side_column("weight") if rule.kind == AUC else -1

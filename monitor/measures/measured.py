@@ -130,12 +130,10 @@ def finite(value: float) -> float | None:
 
 
 def _numbers(column: Floats, measure: Measure) -> list[float | None]:
-    numbers = column.astype(object)
-    numbers[~np.isfinite(column)] = None
+    numbers = [number if math.isfinite(number) else None for number in column.tolist()]
     if measure.format == "count":  # weighted counts need not be whole
-        whole = np.isfinite(column) & (column == column.round())
-        numbers[whole] = [*map(int, column[whole].tolist())]
-    return list(numbers)
+        return [int(one) if one is not None and one.is_integer() else one for one in numbers]
+    return numbers
 
 
 class MeasuredWindow(NamedTuple):

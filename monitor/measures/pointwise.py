@@ -50,10 +50,8 @@ class RowSums(NamedTuple):
     by_bucket: Floats
 
     def finish(self, cells: Array) -> Pointwise:
-        levels, scopes = cells.shape[1], self.by_bucket.shape[1]
-        columns, sums = np.ascontiguousarray(self.by_cell.T), np.zeros((_LIKELIHOOD, scopes))
-        for level in np.ascontiguousarray(cells.T, np.intp):
-            sums += [np.bincount(level, column, scopes) for column in columns]
+        sums = np.zeros((_LIKELIHOOD, len(self.by_bucket)))
+        _add_cells(self.by_cell, cells, sums)
         with np.errstate(all="ignore"):
             means = sums / sums[_WEIGHT]
         calibration = self.by_cell[:, None, _POSITIVE_WEIGHT : _PREDICTED + 1]
@@ -65,21 +63,26 @@ class RowSums(NamedTuple):
             mean_score=means[_SCORE],
             log_loss=means[_LOG_LOSS],
             brier=means[_SQUARED],
-            calibration=Tally(
-                np.moveaxis(self.by_bucket, 0, 2),
-                np.broadcast_to(calibration, (len(cells), levels, 2)),
-            ),
+            calibration=Tally(self.by_bucket, calibration.repeat(cells.shape[1], 1)),
         )
 
 
 def sum_rows(ranked: Ranked, *, logit: bool) -> RowSums:
     by_cell = np.zeros((len(ranked.cells), _SUMS))
     by_cell[:, _LIKELIHOOD] = 1
-    by_bucket = np.zeros((2, len(ranked.scopes), BUCKETS))
+    by_bucket = np.zeros((len(ranked.scopes), BUCKETS, 2))
     weights = ranked.side_column("weight")
     _add_rows(ranked.rows, ranked.side, weights, ranked.cells, logit, by_cell, by_bucket)
     by_cell[:, _LOG_LOSS] -= np.log(by_cell[:, _LIKELIHOOD])
-    return RowSums(by_cell[:, :_LIKELIHOOD], by_bucket)
+    return RowSums(by_cell[:, :_LIKELIHOOD].copy(), by_bucket)
+
+
+@compiled
+def _add_cells(by_cell: Floats, cells: Array, by_scope: Floats) -> None:
+    for cell in range(len(cells)):
+        for level in range(cells.shape[1]):
+            for column in range(len(by_scope)):
+                by_scope[column, cells[cell, level]] += by_cell[cell, column]
 
 
 @compiled
@@ -120,9 +123,9 @@ def _add_rows(
             sums[_LOG_LOSS] -= math.log(sums[_LIKELIHOOD])
             sums[_LIKELIHOOD] = 1
         for level in range(cells.shape[1]):
-            by_bucket[TOTAL, cells[cell, level], bucket] += weight * chance
+            by_bucket[cells[cell, level], bucket, TOTAL] += weight * chance
         if positive:
             sums[_POSITIVES] += 1
             sums[_POSITIVE_WEIGHT] += weight
             for level in range(cells.shape[1]):
-                by_bucket[WEIGHT, cells[cell, level], bucket] += weight
+                by_bucket[cells[cell, level], bucket, WEIGHT] += weight

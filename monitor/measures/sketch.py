@@ -38,7 +38,7 @@ class Sketch:
         """Every nth. The offset varies with `number`, so that merging evens out the tails."""
         size = min(size, rows)
         picked = ((np.arange(size) + number * _GOLDEN % 1) * rows / size).astype(np.int64)
-        return picked.clip(max=rows - 1)
+        return np.minimum(picked, rows - 1)
 
     @classmethod
     def standing_for(cls, rows: int, scores: Floats) -> "Sketch":
@@ -88,18 +88,14 @@ class PaneScores:
     @classmethod
     def of(cls, impressions: Events, pane: int, size: int, segment_cap: int) -> "PaneScores":
         scores, rows = np.sort(impressions["score"]), len(impressions)
-        scopes, counts = [OVERALL], [(rows, int(_ties(scores)[1].sum()))]
-        score_keys = mix(np.zeros(rows, np.uint64), impressions["score"].view(np.uint64))
+        tied = int(_ties(scores)[1].sum()) if (scores[1:] == scores[:-1]).any() else 0
+        ties = _ties_by_segment(impressions) if tied else {}
+        scopes, counts = [OVERALL], [(rows, tied)]
         for dimension, column in impressions.segments.items():
-            # The code in the high bits keeps each segment's scores together.
-            bits = np.uint64(len(column.names).bit_length())
-            keys = np.sort(column.codes.astype(np.uint64) << (64 - bits) | score_keys >> bits)
-            repeated, pairs = _ties(keys)
-            tied = np.bincount((repeated >> (64 - bits)).astype(np.int64), pairs, len(column.names))
-            sizes, ties = column.counts(), dict(zip(column.names, tied.tolist(), strict=True))
+            sizes = column.counts()
             for name in sorted(admit(sizes, [], segment_cap)):
                 scopes.append(Scope(dimension, name))
-                counts.append((sizes[name], int(ties[name])))
+                counts.append((sizes[name], ties.get(scopes[-1], 0)))
         table = [(rows, rows * (rows - 1) // 2, tied) for rows, tied in counts]
         sketch, sums = Sketch.of(scores.take, rows, size, pane), score_moments(impressions)
         return cls(sketch, scopes, np.array(table, np.int64), np.array([sums[of] for of in scopes]))
@@ -107,6 +103,8 @@ class PaneScores:
     @classmethod
     def merge(cls, parts: Sequence["PaneScores"]) -> "PaneScores":
         """Pairs are then those within each part, which are a fair sample of all."""
+        if len(parts) == 1:
+            return parts[0]
         places = {scope: 0 for part in parts for scope in part.scopes}
         places = {scope: at for at, scope in enumerate(places)}
         counts, moments = np.zeros((len(places), 3), np.int64), np.zeros((len(places), 4))
@@ -115,6 +113,21 @@ class PaneScores:
             counts[lines] += part.counts
             moments[lines] += part.moments
         return cls(Sketch.merge([part.sketch for part in parts]), list(places), counts, moments)
+
+
+def _ties_by_segment(impressions: Events) -> dict[Scope, int]:
+    """The pairs of rows with equal scores."""
+    score_keys = mix(np.zeros(len(impressions), np.uint64), impressions["score"].view(np.uint64))
+    found = {}
+    for dimension, column in impressions.segments.items():
+        # The code in the high bits keeps each segment's scores together.
+        bits = np.uint64(len(column.names).bit_length())
+        keys = np.sort(column.codes.astype(np.uint64) << (64 - bits) | score_keys >> bits)
+        repeated, pairs = _ties(keys)
+        tied = np.bincount((repeated >> (64 - bits)).astype(np.int64), pairs, len(column.names))
+        for name, count in zip(column.names, tied.tolist(), strict=True):
+            found[Scope(dimension, name)] = int(count)
+    return found
 
 
 def _ties(ordered: Array) -> tuple[Array, Ints]:

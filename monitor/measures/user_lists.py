@@ -63,10 +63,9 @@ def measure_users(ranked: Ranked, settings: MeasureSettings) -> Users:
     if (column := ranked.side_column("user_weight")) >= 0:
         weightings["gauc_by_user_weight"] = groups.means(ranked.side[:, column])[lists.group]
     others = {key: np.array([of.sum(), (lists.value * of).sum()]) for key, of in weightings.items()}
-    wanted = slice(None if "users" in settings.extras else 0)
-    each = np.column_stack([of[wanted] for of in (lists.value, lists.weight, lists.rows)]).astype(
-        np.float64
-    )
+    each = np.empty((0, 3))
+    if "users" in settings.extras:
+        each = np.column_stack([lists.value, lists.weight, lists.rows])
     return Users(lists.tally, others, each)
 
 

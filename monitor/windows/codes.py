@@ -39,13 +39,13 @@ class Codes:
         codes = np.full(len(index), -1)
         codes[found[known]] = known
         known = np.append(known, NOBODY)
-        self._last_pane[known] = self._last_pane[known].clip(min=pane)
+        self._last_pane[known] = np.maximum(self._last_pane[known], pane)
 
         new = np.flatnonzero(codes < 0)
         free = np.flatnonzero(self._last_pane < oldest_pane)[: len(new)]
         codes[new] = np.concatenate([free, len(self) + np.arange(len(new) - len(free))])
         if growth := len(new) - len(free):
-            self._keys = np.pad(self._keys, (0, growth))
-            self._last_pane = np.pad(self._last_pane, (0, growth))
+            self._keys = np.concatenate([self._keys, np.empty(growth, np.uint64)])
+            self._last_pane = np.concatenate([self._last_pane, np.empty(growth, np.int64)])
         self._keys[codes[new]], self._last_pane[codes[new]] = index.distinct[new], pane
         return codes.astype(np.uint32).take(index.numbers)

@@ -16,6 +16,8 @@ from monitor.windows.rows import OVERALL, Scope
 def admit(counts: Mapping[str, int], residents: Sequence[str], cap: int) -> set[str]:
     """The residents, and as many of the largest newcomers in `counts` as fit under `cap`."""
     admitted = set(residents)
+    if len(everyone := admitted | counts.keys()) <= cap:
+        return everyone
     newcomers = ((-count, name) for name, count in counts.items() if name not in admitted)
     return admitted | {name for _, name in heapq.nsmallest(cap - len(admitted), newcomers)}
 
@@ -73,7 +75,8 @@ class Segments:
             keys = mix(keys, table.take(columns[dimension].codes))
         cells = self._cell_codes.assign(keys, pane, oldest_pane)
 
-        self.cells = np.pad(self.cells, ((0, len(self._cell_codes) - len(self.cells)), (0, 0)))
+        added = np.zeros((len(self._cell_codes) - len(self.cells), self.cells.shape[1]), np.uint32)
+        self.cells = np.concatenate([self.cells, added])
         example = np.full(len(self.cells), -1)
         example[cells] = np.arange(rows)
         used = np.flatnonzero(example >= 0)
