@@ -1,14 +1,17 @@
 """64-bit keys, which stand for ids, and a hash table over them."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.columns.compiled import Keys, compiled
+from monitor.columns.compiled import Bytes, Keys, compiled, inlined, prefetch
 
 NO_KEY = np.uint64(0)
 Positions = NDArray[np.int32]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_LOOK_AHEAD = 16
 
 
 def mix(keys: Keys, others: Keys) -> Keys:
@@ -45,8 +48,15 @@ class KeyIndex:
     def find(self, keys: Keys) -> Positions:
         """The number of each key, or -1."""
         numbers = np.empty(len(keys), np.int32)
-        _find(_plain(keys), self._slots, _plain(self.distinct), numbers)
+        _find(_plain(keys), self._filter, self._slots, self.distinct, numbers)
         return numbers
+
+    @cached_property
+    def _filter(self) -> Bytes:
+        """A Bloom filter of one hash. Most keys sought are absent, and this fits the cache."""
+        bits = np.zeros(4 << len(self).bit_length(), np.uint8)
+        _set_bits(self.distinct, bits)
+        return bits
 
 
 def _plain(keys: Keys) -> Keys:
@@ -60,11 +70,10 @@ def _plain(keys: Keys) -> Keys:
 def _insert(
     keys: Keys, slots: Positions, distinct: Keys, numbers: Positions, first: Positions
 ) -> int:
-    mask, count = len(slots) - 1, 0
+    mask, count = np.uint64(len(slots) - 1), 0
     for row in range(len(keys)):
-        slot = np.int64(keys[row]) & mask
-        while slots[slot] >= 0 and distinct[slots[slot]] != keys[row]:
-            slot = (slot + 1) & mask
+        prefetch(slots, keys[np.uint64(min(row + _LOOK_AHEAD, len(keys) - 1))] & mask)
+        slot = _slot_of(keys[row], slots, distinct)
         if slots[slot] < 0:
             slots[slot], distinct[count], first[count] = count, keys[row], row
             count += 1
@@ -73,10 +82,29 @@ def _insert(
 
 
 @compiled
-def _find(keys: Keys, slots: Positions, distinct: Keys, numbers: Positions) -> None:
-    mask = len(slots) - 1
+def _set_bits(keys: Keys, bits: Bytes) -> None:
     for row in range(len(keys)):
-        slot = np.int64(keys[row]) & mask
-        while slots[slot] >= 0 and distinct[slots[slot]] != keys[row]:
-            slot = (slot + 1) & mask
-        numbers[row] = slots[slot]
+        byte, bit = _bit_of(keys[row], bits)
+        bits[byte] |= bit
+
+
+@compiled
+def _find(keys: Keys, bits: Bytes, slots: Positions, distinct: Keys, numbers: Positions) -> None:
+    for row in range(len(keys)):
+        byte, bit = _bit_of(keys[row], bits)
+        numbers[row] = slots[_slot_of(keys[row], slots, distinct)] if bits[byte] & bit else -1
+
+
+@inlined
+def _bit_of(key: np.uint64, bits: Bytes) -> tuple[np.uint64, np.uint64]:
+    return key >> np.uint64(3) & np.uint64(len(bits) - 1), np.uint64(1) << (key & np.uint64(7))
+
+
+@inlined
+def _slot_of(key: np.uint64, slots: Positions, distinct: Keys) -> np.uint64:
+    """Its own, or else the free one that it would take."""
+    mask = np.uint64(len(slots) - 1)
+    slot = key & mask
+    while slots[slot] >= 0 and distinct[np.uint32(slots[slot])] != key:
+        slot = (slot + np.uint64(1)) & mask
+    return slot

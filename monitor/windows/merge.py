@@ -6,6 +6,31 @@ from monitor.columns.compiled import Array, Floats, Ints, Keys, compiled
 from monitor.columns.keys import KeyIndex, mix
 
 _CHUNK = 1 << 20
+_MAGNITUDE = (1 << 63) - 1
+
+
+def score_order(scores: Floats) -> Ints:
+    """As `np.argsort`, of finite scores. NumPy sorts values several times faster than places, so
+    each score's last bits make way for its place.
+    """
+    places = (1 << len(scores).bit_length()) - 1
+    order = scores.copy().view(np.int64)
+    lost = _put_places(order, places)
+    order.sort()
+    order &= places
+    return order.take(np.argsort(scores[order], kind="stable")) if lost else order
+
+
+@compiled
+def _put_places(bits: Ints, places: int) -> int:
+    """Make floats' bits compare as the floats do, and put each one's place in the bits of the mask
+    `places`. Returns the bits that this lost. Scores that were 32-bit floats lose none.
+    """
+    lost = 0
+    for at in range(len(bits)):
+        lost |= bits[at] & places
+        bits[at] = (bits[at] ^ (bits[at] >> 63 & _MAGNITUDE)) & ~places | at
+    return lost
 
 
 @compiled
@@ -13,7 +38,7 @@ def keep_newest(
     rows: Array, side: Floats, newest_pane: int, panes: int, kept: Array, kept_side: Floats
 ) -> int:
     """Copy the rows of the newest `panes` panes to the front of `kept`, which may be `rows`."""
-    count = 0
+    count = np.uint64(0)  # an unsigned index needs no check for counting from the end
     for row in range(len(rows)):
         if count == len(kept):
             break
@@ -21,8 +46,8 @@ def keep_newest(
         kept[count] = rows[row]
         for column in range(side.shape[1]):
             kept_side[count, column] = side[row, column]
-        count += int(age < panes)
-    return count
+        count += np.uint64(age < panes)
+    return int(np.int64(count))
 
 
 @compiled
@@ -31,8 +56,8 @@ def merge_from_the_top(rows: Array, side: Floats, new: Array, new_side: Floats) 
     old = len(rows) - len(new) - 1
     for row in range(len(new) - 1, -1, -1):
         score = new[row]["score"]
-        while old >= 0 and rows[old]["score"] > score:
-            rows[old + row + 1] = rows[old]
+        while old >= 0 and rows[np.uint64(old)]["score"] > score:
+            rows[np.uint64(old + row + 1)] = rows[np.uint64(old)]
             for column in range(side.shape[1]):
                 side[old + row + 1, column] = side[old, column]
             old -= 1

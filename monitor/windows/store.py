@@ -8,11 +8,12 @@ from sortedcontainers import SortedDict
 from monitor.columns.compiled import Array, Flags, Floats, Keys
 from monitor.columns.events import Events
 from monitor.windows.encoder import PANE_NUMBERS, Encoder, side_columns
-from monitor.windows.merge import find_rows, keep_newest, merge_from_the_top
+from monitor.windows.growing import Growing
+from monitor.windows.merge import find_rows, keep_newest, merge_from_the_top, score_order
 from monitor.windows.rows import ROW, Ranked, Scope, Withheld
 
 _WORKING_BYTES_A_ROW, _BYTES_A_CODE, _BYTES_A_CELL_AND_LEVEL = 10, 48, 200
-_MOST_UNMERGED = 1 / 12  # of the rows
+_MOST_UNMERGED = 1 / 4  # of the merged rows, so that sorting them fits in the working bytes
 
 
 class Store:
@@ -26,17 +27,16 @@ class Store:
         self._panes = panes
         self._newest = 0
         self._sizes: SortedDict[int, int] = SortedDict()
-        self._rows = np.empty(0, ROW)
-        self._side = np.empty((0, 0))
+        self._rows, self._side = Growing(ROW), Growing(np.float64, 0)
         self._side_names: tuple[str, ...] = ()
-        self._count = 0
-        self._unmerged: list[tuple[Array, Floats]] = []
+        self._merged = 0  # the rows after these are in the order that they came in
+        self._just_merged: tuple[Array, Floats] | None = None
         self._to_remove: list[tuple[Array, Floats]] = []
         self._encoder = Encoder(dimensions, segment_cap)
         self._segments, self._codes = self._encoder.segments, self._encoder.codes
 
     def __len__(self) -> int:
-        return self._count + sum(len(rows) for rows, _ in self._unmerged)
+        return len(self._rows.array)
 
     def bytes_at(self, growth: float) -> float:
         """With the room that merging and measuring take, had it `growth` times its rows, users
@@ -62,9 +62,7 @@ class Store:
             self._merge()
         previous, self._newest = self._newest, pane
         if leaving:
-            rows, side = self._rows[: self._count], self._side[: self._count]
-            staying = max(0, previous - self._oldest + 1)
-            self._count = keep_newest(rows, side, previous, staying, rows, side)
+            self._keep_newest(previous, max(0, previous - self._oldest + 1))
             for old in leaving:
                 del self._sizes[old]
             self._segments.release(self._oldest)
@@ -83,62 +81,63 @@ class Store:
         They are merged when next needed, so that loading many panes takes few passes.
         """
         if len(joined):
-            encoded = self._encoded(joined, pane)  # which may merge
-            self._unmerged.append(encoded)
+            side, start = self._side_of(joined), len(self)
+            self._resize(start + len(joined))
+            self._encoded(joined, pane, self._rows.array[start:])
+            self._side.array[start:] = side
             self._sizes[pane] = self._sizes.get(pane, 0) + len(joined)
-            if len(self) - self._count > _MOST_UNMERGED * self._count:
+            if len(self) - self._merged > _MOST_UNMERGED * self._merged:
                 self._merge_new_rows()
 
     def remove(self, joined: Events, pane: int) -> None:
         """Remove rows that were added to the pane. Any that were not are passed over."""
         if len(self):
-            encoded = self._encoded(joined, pane)
-            self._to_remove.append(encoded)
+            side = self._side_of(joined)
+            self._to_remove.append((self._encoded(joined, pane), side))
+
+    def _resize(self, rows: int) -> None:
+        self._just_merged = None
+        self._rows.resize(rows)
+        self._side.resize(rows)
+
+    def _keep_newest(self, newest: int, panes: int) -> None:
+        rows, side = self._rows.array, self._side.array
+        self._merged = keep_newest(rows, side, newest, panes, rows, side)
+        self._resize(self._merged)
 
     def _merge(self) -> None:
         self._merge_new_rows()
         if self._to_remove:
             gone, gone_side = map(np.concatenate, zip(*self._to_remove, strict=True))
-            self._to_remove = []
-            rows, side = self._rows[: self._count], self._side[: self._count]
-            places = find_rows(rows, side, gone, gone_side)
+            self._to_remove, rows = [], self._rows.array
+            places = find_rows(rows, self._side.array, gone, gone_side)
             for age, count in enumerate(np.bincount(self._ages(rows[places])).tolist()):
                 if count:
                     self._sizes[self._newest - age] -= count
             rows["pane"][places] = (self._oldest - 1) % PANE_NUMBERS
-            self._count = keep_newest(rows, side, self._newest, self._panes, rows, side)
+            self._keep_newest(self._newest, self._panes)
 
     def _ages(self, rows: Array) -> Array:
         ages: Array = np.uint16(self._newest % PANE_NUMBERS) - rows["pane"]
         return ages
 
     def _merge_new_rows(self) -> None:
-        if not self._unmerged:
-            return
-        new, new_side = (
-            parts[0] if len(parts) == 1 else np.concatenate(parts)
-            for parts in zip(*self._unmerged, strict=True)
-        )
-        self._unmerged = []
-        order = np.argsort(np.ascontiguousarray(new["score"]))
-        new, new_side = new.take(order), new_side.take(order, 0)
-        if not self._count:
-            self._rows, self._side, self._count = new, new_side, len(new)
-            return
-        self._count += len(new)
-        if not self._count <= len(self._rows) <= 1.1 * self._count:
-            # realloc moves a large block by remapping its pages, so the rows are not copied.
-            capacity = int(1.02 * self._count)
-            self._rows.resize(capacity, refcheck=False)
-            self._side.resize((capacity, len(self._side_names)), refcheck=False)
-        merge_from_the_top(self._rows[: self._count], self._side[: self._count], new, new_side)
+        rows, side, start = self._rows.array, self._side.array, self._merged
+        if start < len(rows):
+            order = score_order(rows["score"][start:])
+            new = rows[start:].take(order), side[start:].take(order, 0)
+            merge_from_the_top(rows, side, *new)
+            self._merged, self._just_merged = len(rows), new
 
     def window(self, panes: int, withheld: Withheld) -> Ranked:
         """The rows of the newest `panes` panes. They are valid until the store next changes."""
         self._merge()
-        rows, side = self._rows[: self._count], self._side[: self._count]
+        rows, side = self._rows.array, self._side.array
         count = sum(self._sizes[pane] for pane in self._sizes.irange(self._newest - panes + 1))
-        if count < self._count:
+        new, self._just_merged = self._just_merged, None
+        if new and len(new[0]) == count and self._ages(new[0]).max() < panes:
+            rows, side = new  # so the newest pane by itself needs no pass over the others
+        elif count < len(rows):
             kept, kept_side = np.empty(count, ROW), np.empty((count, side.shape[1]))
             keep_newest(rows, side, self._newest, panes, kept, kept_side)
             rows, side = kept, kept_side
@@ -159,19 +158,20 @@ class Store:
         outside: Flags = np.array(shown)[kind_by_age[self._ages(rows)], rows["cell"]]
         return outside
 
-    def _encoded(self, joined: Events, pane: int) -> tuple[Array, Floats]:
+    def _encoded(self, joined: Events, pane: int, out: Array | None = None) -> Array:
         encoded = self._encoder.encode(joined, pane, self._oldest)
-        rows = encoded.rows(joined["score"], np.arange(len(joined), dtype=np.uint32))
-        return rows, self._side_of(joined)
+        return encoded.rows(joined["score"], np.arange(len(joined), dtype=np.uint32), out)
 
     def _side_of(self, joined: Events) -> Floats:
         columns = side_columns(joined, with_gain="gain" in self._side_names)
         if not len(self):
-            self._side_names = tuple(columns)
+            self._side_names, self._side = tuple(columns), Growing(np.float64, len(columns))
         elif "gain" in columns and "gain" not in self._side_names:
             self._merge()
-            self._side = np.column_stack([self._side, self._rows["positive"]]).copy("C")
             self._side_names += ("gain",)
+            before, self._side = self._side.array, Growing(np.float64, len(self._side_names))
+            self._resize(len(self))
+            self._side.array[:, :-1], self._side.array[:, -1] = before, self._rows.array["positive"]
         side = np.empty((len(joined), len(self._side_names)))
         for column, name in enumerate(self._side_names):
             side[:, column] = columns[name]

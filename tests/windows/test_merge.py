@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.windows.merge import keep_newest, merge_from_the_top
+from monitor.windows.merge import keep_newest, merge_from_the_top, score_order
 from monitor.windows.rows import ROW
 
 
@@ -42,3 +42,20 @@ def test_only_the_newest_panes_are_kept_wherever_their_numbers_wrap(newest, pane
     count = keep_newest(rows, side, newest, panes, kept, kept_side)
     assert kept[:count].tolist() == expected.tolist()
     assert (kept_side[:count] == side_of(expected, 2)).all()
+
+
+SCORES = {
+    "doubles": lambda rng, count: rng.normal(size=count),
+    "singles": lambda rng, count: rng.normal(size=count).astype(np.float32).astype(np.float64),
+    "the last bits differ": lambda rng, count: rng.integers(-99, 99, count) * 2.0**-52 - 1,
+    "extremes": lambda rng, count: rng.choice([0.0, -0.0, 5e-324, -5e-324, 1e308, -1e308], count),
+}
+
+
+@pytest.mark.parametrize("make", SCORES.values(), ids=SCORES)
+@pytest.mark.parametrize("count", [0, 1, 2, 255, 256, 5000])
+def test_the_order_of_scores_sorts_them(make, count):
+    scores = make(np.random.default_rng(count), count)
+    order = score_order(scores)
+    assert sorted(order) == list(range(count))
+    assert scores[order].tolist() == sorted(scores)
