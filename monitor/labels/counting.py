@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns.compiled import Floats, Ints
+from monitor.columns.compiled import Array, Floats, Ints, compiled
 from monitor.columns.events import Events
 from monitor.columns.text import Coded
 from monitor.config.monitors import Monitor
@@ -41,18 +41,17 @@ def tally(joined: Events, monitor: Monitor) -> Tallies:
         return {}
     outcomes, scores, models = joined["label"], joined["score"], joined.texts["model"]
     labelled = np.flatnonzero(~np.isnan(outcomes) if monitor.ignores_missing else outcomes > 0)
+    labelled = labelled[scores[labelled].argsort()]
     ranks = _percentile_ranks(scores, models, labelled)
     chances = (1 + np.tanh(scores / 2)) / 2 if monitor.score_type == "logit" else scores.clip(0, 1)
     found = {OVERALL: Tally(len(joined), len(labelled), float(ranks.sum()), float(chances.sum()))}
     for dimension, column in {MODEL: models, **joined.segments}.items():
-        codes, size = column.codes.astype(np.intp), len(column.names)
-        sums = [
-            np.bincount(codes, None, size),
-            np.bincount(codes[labelled], None, size),
-            np.bincount(codes[labelled], ranks, size),
-            np.bincount(codes, chances, size),
-        ]
-        lines = dict(zip(column.names, np.transpose(sums).tolist(), strict=True))
+        sums = np.zeros((len(column.names), len(Tally._fields)))
+        if len(sums) == 1:
+            sums[0] = found[OVERALL]
+        else:
+            _sum_by_code(column.codes.astype(np.uint32), chances, labelled, ranks, sums)
+        lines = dict(zip(column.names, sums.tolist(), strict=True))
         cap = monitor.limits.models if dimension == MODEL else monitor.limits.segments
         rows = {name: line[0] for name, line in lines.items() if line[0]}
         largest = admit(rows, [], cap) if len(rows) > cap else rows
@@ -91,18 +90,43 @@ def time_histogram(times: Ints, monitor: Monitor) -> Counter[int]:
     return Counter(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
 
 
+@compiled
+def _sum_by_code(
+    codes: Array, chances: Floats, labelled: Ints, ranks: Floats, sums: Floats
+) -> None:
+    """A line of `sums` is a `Tally`."""
+    for row in range(len(codes)):
+        sums[codes[row], 0] += 1
+        sums[codes[row], 3] += chances[row]
+    for at in range(len(labelled)):
+        sums[codes[labelled[at]], 1] += 1
+        sums[codes[labelled[at]], 2] += ranks[at]
+
+
 def _percentile_ranks(scores: Floats, models: Coded, wanted: Ints) -> Floats:
-    """Of the `wanted` rows, among their model's. Tied scores share the middle of their ranks."""
+    """Of the `wanted` rows, which are in order of score, among their model's."""
     if len(models.names) == 1:
         return _ranks_among(scores, scores[wanted])
     ranks, codes = np.zeros(len(wanted)), models.codes[wanted]
-    for code in np.unique(codes):
-        own = codes == code
-        ranks[own] = _ranks_among(scores[models.codes == code], scores[wanted[own]])
+    for code in np.flatnonzero(np.bincount(codes)).tolist():
+        own = np.flatnonzero(codes == code)
+        ranks[own] = _ranks_among(scores.compress(models.codes == code), scores[wanted[own]])
     return ranks
 
 
 def _ranks_among(scores: Floats, wanted: Floats) -> Floats:
-    ordered = np.sort(scores)
-    places = ordered.searchsorted(wanted, "left") + ordered.searchsorted(wanted, "right")
-    return places / (2 * len(ordered))
+    _to_ranks(np.sort(scores), wanted)
+    return wanted
+
+
+@compiled
+def _to_ranks(ordered: Floats, wanted: Floats) -> None:
+    """Both are sorted. Tied scores share the middle of their ranks."""
+    below = until = 0
+    for at in range(len(wanted)):
+        while ordered[below] < wanted[at]:
+            below += 1
+        until = max(until, below)
+        while until < len(ordered) and ordered[until] <= wanted[at]:
+            until += 1
+        wanted[at] = (below + until) / (2 * len(ordered))
