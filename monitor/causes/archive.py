@@ -9,6 +9,7 @@ import numpy as np
 from monitor.blocks import Block, OnDisk
 from monitor.causes.ranks import sample_auc
 from monitor.columns.events import Events
+from monitor.columns.keys import KeyIndex
 from monitor.columns.sample import Plan, Sample, Size, as_share
 from monitor.times import HOUR, LONG_AGO, WEEK
 
@@ -44,8 +45,8 @@ class Archive:
     open_from: int = LONG_AGO
 
     def add(self, sample: Sample, plan: Plan) -> None:
-        numbers = Events({"row": np.arange(len(sample))})
-        for pane, own in numbers.split(sample["time"] // plan.step):
+        numbers = Events({"row": np.argsort(sample["key"])})
+        for pane, own in numbers.split(sample["time"][numbers["row"]] // plan.step):
             if pane * plan.step < self.open_from:
                 continue
             piece, pieces = sample.take(own["row"]), list(self.waiting.get(pane, ()))
@@ -73,8 +74,10 @@ class Archive:
         parts = []
         for number, own in joined.split(joined["time"] // plan.step) if joined else ():
             if sample := self.pane(number, plan):
-                _, ours, theirs = np.intersect1d(sample["key"], own["key"], return_indices=True)
-                parts.append(sample.take(ours).with_columns(label=own["label"][theirs]))
+                index = KeyIndex(own["key"])
+                theirs = index.find(sample["key"])
+                labels = own["label"][index.first[theirs]]
+                parts.append(sample.with_columns(label=labels).where(theirs >= 0))
         self.open_from, end = open_from, (pane + 1) * plan.step
         self.waiting = {at: of for at, of in self.waiting.items() if of and of[0].end > open_from}
         if parts and (sample := Sample.concat(parts)):
@@ -87,7 +90,8 @@ class Archive:
 
     def _age(self, now: int, plan: Plan) -> None:
         whole_from = (now - max(_WHOLE_FOR, _WHOLE_PANES * plan.step)) // HOUR * HOUR
-        kept = (one for one in self.sealed if one.end > now - max(WEEK, _FEWEST_PANES * plan.step))
+        oldest = now - max(WEEK, _FEWEST_PANES * plan.step)
+        kept = (one for one in self.sealed if one.end > oldest)
 
         def hour(one: Stretch) -> tuple[int, bool, bool]:
             is_old = one.end <= whole_from
@@ -181,7 +185,8 @@ def _trimmed(pieces: list[Sample], plan: Plan) -> Sample:
     rate = _size(sample, plan).rate(sample["key"][order], plan.chances(sample.rows)[order])
     rate = float(sample["rate"].min(initial=rate))
     order = order[as_share(sample["key"][order]) < rate]
-    return sample.take(order).with_columns(rate=np.full(len(order), rate))
+    is_trim = len(order) == len(sample) and (order[1:] > order[:-1]).all()
+    return (sample if is_trim else sample.take(order)).with_columns(rate=np.full(len(order), rate))
 
 
 def _merged(panes: list[Stretch], plan: Plan) -> Stretch:

@@ -169,8 +169,8 @@ class FeatureWatch:
             slot = slot.take(np.argsort(slot["time"], kind="stable"))
             slot = replace(slot, rows={of: slot[of] for of in slot.rows.keys() - {"label"}})
             whole = Sample.concat([old.with_fields(_names(old, slot)), slot]) if old else slot
-            is_fresh = whole["time"] > end - max(WEEK, 2 * _MOST_POOLED * step)
-            self.reference = [Block(whole.where(is_fresh).take(slice(-_MOST_ROWS, None)).compact())]
+            fresh = np.flatnonzero(whole["time"] > end - max(WEEK, 2 * _MOST_POOLED * step))
+            self.reference = [Block(whole.take(fresh[-_MOST_ROWS:]).compact())]
             self._profile = None
 
     def during(self, start: int, end: int) -> Iterable[Watched]:

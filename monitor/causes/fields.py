@@ -11,6 +11,7 @@ import numpy as np
 from monitor.alerts.cause import Where
 from monitor.columns.compiled import Array, Bytes, Flags, Floats, Ints, Keys, compiled
 from monitor.columns.events import OTHER
+from monitor.columns.keys import KeyIndex
 from monitor.columns.sample import Sample, cell_of_text, cells_of_numbers, numbers_of, spell_number
 
 FEWEST_USERS = 20  # a value that fewer share is personal, and is never named
@@ -18,7 +19,7 @@ MOST_VALUES = 64  # a field with more numbers than this is cut into ranges
 
 # Finer at the ends, where a slice of 2% may lie.
 _QUANTILES = np.array([0.02, 0.06, 0.15, 0.3, 0.5, 0.7, 0.85, 0.94, 0.98])
-_MOST_LEVELS = 256
+_MOST_LEVELS, _MOST_COLUMNS = 256, 4
 _MOVED = 0.3  # a distance in total variation
 
 
@@ -35,11 +36,11 @@ class Field:
     @classmethod
     def of(cls, name: str, cells: Keys) -> "Field":
         """`cells` has one row for each user."""
-        values, counts = np.unique(cells, return_counts=True)
-        numbers, edges = numbers_of(cells), np.empty(0)
+        (values, counts), edges = runs(np.sort(cells)), np.empty(0)
         is_number = ~np.isnan(numbers_of(values))
         named = counts >= FEWEST_USERS
         if is_number.sum() > MOST_VALUES:
+            numbers = numbers_of(cells)
             ordered = np.sort(numbers[np.isfinite(numbers)])
             places = (_QUANTILES * len(ordered)).astype(np.int64)
             places = places[np.minimum(places, len(ordered) - places) >= FEWEST_USERS]
@@ -56,7 +57,7 @@ class Field:
         return self.first_range + (len(self.edges) + 1 if len(self.edges) else 0)
 
     def codes(self, cells: Keys) -> Bytes:
-        codes = np.empty(len(cells), np.uint8)
+        codes = np.zeros(len(cells), np.uint8)
         _code(cells, numbers_of(cells), self.values, self.edges, codes)
         return codes
 
@@ -68,6 +69,14 @@ class Field:
         ends = [None, *map(spell_number, self.edges.tolist()), None]
         low, high = ends[levels[0] - self.first_range], ends[levels[-1] - self.first_range + 1]
         return f"[{low}, {high})" if low and high else f">={low}" if low else f"<{high}"
+
+
+def runs(ordered: Keys) -> tuple[Keys, Ints]:
+    """The distinct values, and their counts."""
+    starts = np.ones(len(ordered) + 1, np.bool_)
+    starts[1:-1] = ordered[1:] != ordered[:-1]
+    (places,) = starts.nonzero()
+    return ordered[places[:-1]], places[1:] - places[:-1]
 
 
 def _rounded(edges: Floats) -> Floats:
@@ -84,18 +93,14 @@ def _rounded(edges: Floats) -> Floats:
 
 @compiled
 def _code(cells: Keys, numbers: Floats, values: Keys, edges: Floats, codes: Bytes) -> None:
-    for row in range(len(cells)):
-        if len(edges) and not np.isnan(numbers[row]):
-            code = 1 + len(values)
-            for edge in edges:
-                code += numbers[row] >= edge
-        else:
-            low, high = 0, len(values)
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if values[middle] < cells[row] else (low, middle)
-            code = low + 1 if low < len(values) and values[low] == cells[row] else 0
-        codes[row] = code
+    """In passes without a branch, which take many rows at a time. No value is in a range."""
+    for at, value in enumerate(values):
+        for row in range(len(cells)):
+            codes[row] += (cells[row] == value) * (at + 1)
+    for at in range(len(edges) and len(edges) + 1):
+        edge, step = (edges[at - 1], 1) if at else (-np.inf, 1 + len(values))
+        for row in range(len(cells)):
+            codes[row] += (numbers[row] >= edge) * step
 
 
 # A field's number, and some of its levels. A slice is the rows that meet all of its conditions.
@@ -103,19 +108,19 @@ Condition = tuple[int, tuple[int, ...]]
 Slice = tuple[Condition, ...]
 
 
-class Table:
-    """A sample in levels. The levels of all fields are numbered on from `starts[field]`.
+def columns_of(sample: Sample) -> dict[str, Keys]:
+    """Its own fields, and then `model`."""
+    columns = dict(zip(sample.names, sample.cells, strict=True))
+    return columns | {"model": columns.get("model", sample["model"])}
 
-    Beside the sample's own fields it has `model`.
-    """
+
+class Table:
+    """A sample in levels. The levels of all fields are numbered on from `starts[field]`."""
 
     def __init__(self, sample: Sample, names: Iterable[str] | None = None) -> None:
         self.sample = sample
-        columns = dict(zip(sample.names, sample.cells, strict=True))
-        columns.setdefault("model", sample["model"])
-        _, self.firsts, self.clusters = np.unique(
-            sample["cluster"], return_index=True, return_inverse=True
-        )
+        columns, index = columns_of(sample), KeyIndex(sample["cluster"])
+        self.firsts, self.clusters = index.first.astype(np.int64), index.numbers.astype(np.int64)
         self.fields = [Field.of(name, columns[name][self.firsts]) for name in names or columns]
         self.codes = np.array([field.codes(columns[field.name]) for field in self.fields])
         self.starts = np.cumsum([0, *(field.levels for field in self.fields)])
@@ -133,7 +138,8 @@ class Table:
         rows = np.arange(len(self)) if among is None else np.flatnonzero(among)
         sums = np.zeros((self.starts[-1], groups.max() + 1, values.shape[1]))
         # One set of types, so that the loop is compiled once.
-        addends = np.ascontiguousarray(values[rows], np.float64)
+        addends = np.ascontiguousarray(values.take(rows, 0), np.float64)
+        assert addends.shape[1] <= _MOST_COLUMNS
         _add(self.codes, self.starts, rows, groups[rows].astype(np.int64), addends, sums)
         return sums
 
@@ -169,10 +175,13 @@ def _add(
     codes: Bytes, starts: Ints, rows: Ints, groups: Ints, values: Floats, sums: Floats
 ) -> None:
     for field in range(len(codes)):
+        own, levels = sums[starts[field] :], codes[field]
         for at in range(len(rows)):
-            level = starts[field] + codes[field, rows[at]]
-            for column in range(values.shape[1]):
-                sums[level, groups[at], column] += values[at, column]
+            # Unsigned places and a fixed count of columns leave the loop without a branch to take.
+            level, group = levels[np.uint64(rows[at])], np.uint64(groups[at])
+            for column in range(_MOST_COLUMNS):
+                if column < values.shape[1]:
+                    own[level, group, column] += values[at, column]
 
 
 def rows_where(sample: Sample, where: Where) -> Flags:

@@ -88,14 +88,14 @@ class Periods:
         scores, clusters = self._ranks if scores is None else scores, self.table.clusters
         before, now = (
             auc_of(scores[of], self._positive[of], self._weights[of], clusters[of])
-            for of in (rows & ~self._is_now, rows & self._is_now)
+            for of in map(np.flatnonzero, (rows & ~self._is_now, rows & self._is_now))
         )
         return before, now
 
     def worst_slice(self, among: Flags) -> tuple[Slice, Loss] | None:
         """The one that lost most surely more than the rest of these rows did."""
         values = self._values * among[:, None]
-        whole = np.array([values[self._groups == at].sum(0) for at in range(6)])
+        whole = np.column_stack([np.bincount(self._groups, of, 6) for of in values.T])
 
         def evidence(sums: Floats) -> Floats:
             own, rest = (_fall(of, whole) for of in (sums, whole - sums))
@@ -171,7 +171,7 @@ class Periods:
         found = []
         for at in np.argsort(-np.nan_to_num(fall * judged))[:MOST_CAUSES].tolist():
             if judged[at] and fall[at] > 0:
-                levels = odds[table.starts[at] + table.codes[at]]
+                levels = odds.take(table.starts[at] + table.codes[at], 0)
                 peers = (before > 0.5 + _STRONG) & ~self._moved & (np.arange(len(fall)) != at)
                 skills = np.array([before, before - fall])[:, peers] - 0.5
                 found.append(self._lost_power(at, levels, skills, where, math.log(judged.sum())))
@@ -184,7 +184,8 @@ class Periods:
         the other strong fields' power above 0.5: before, and now.
         """
         inside, other_half = self.table.rows(where), np.where(self._half, odds[:, 0], odds[:, 1])
-        was, now = self.auc(inside, np.where(self._is_now, odds.mean(1), other_half))
+        both_halves = (odds[:, 0] + odds[:, 1]) / 2
+        was, now = self.auc(inside, np.where(self._is_now, both_halves, other_half))
         if not ((merit := was.less(now).evidence - penalty) >= LEAST_MERIT and was.value > 0.5):
             return None
         model_before, model_now = self.auc(inside)
@@ -203,7 +204,7 @@ class Periods:
         if not is_own or lost < 0.25 or cost < drop.value / 6:
             return None
         # Power that the model never leaned on, such as a popular item lends, is no loss to it.
-        if self._foreseen(odds.mean(1), inside & self._is_now) - now.value < fall / 2:
+        if self._foreseen(both_halves, inside & self._is_now) - now.value < fall / 2:
             return None
         name, named = self.table.fields[field].name, self.table.spell(where)
         text = f"{name} ranks worse by itself{f' in {spell_where(named)}' if named else ''}"

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns.compiled import Flags, Floats, Ints
+from monitor.columns.compiled import Array, Flags, Floats
+from monitor.columns.keys import KeyIndex
 from monitor.columns.sample import Sample
 
 _FEWEST_OF_A_CLASS = 5
@@ -46,12 +47,14 @@ def weights_of(sample: Sample) -> Floats:
 
 def shares_below(scores: Floats, *weights: Floats) -> list[Floats]:
     """For each row, the share of each of the `weights` on lower scores. Ties count half."""
-    places = np.unique(scores, return_inverse=True)[1]
+    order, places = np.argsort(scores), np.zeros(len(scores), np.int64)
+    ordered = scores[order]
+    places[order[1:]] = (ordered[1:] != ordered[:-1]).cumsum()
     masses = (np.bincount(places, of) for of in weights)
     return [((mass.cumsum() - mass / 2) / (mass.sum() or 1))[places] for mass in masses]
 
 
-def auc_of(scores: Floats, positive: Flags, weights: Floats, clusters: Ints) -> Estimate:
+def auc_of(scores: Floats, positive: Flags, weights: Floats, clusters: Array) -> Estimate:
     """The variance is DeLong's, with each cluster's rows summed first, as Obuchowski has it."""
     classes = weights * positive, weights * ~positive
     if min(map(np.count_nonzero, classes)) < _FEWEST_OF_A_CLASS:
@@ -66,5 +69,5 @@ def auc_of(scores: Floats, positive: Flags, weights: Floats, clusters: Ints) -> 
 
 
 def sample_auc(sample: Sample) -> Estimate:
-    clusters = np.unique(sample["cluster"], return_inverse=True)[1]
+    clusters = KeyIndex(sample["cluster"]).numbers
     return auc_of(sample["score"], sample["label"] > 0, weights_of(sample), clusters)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.causes.fields import MOST_VALUES, Table
+from monitor.causes.fields import MOST_VALUES, Table, columns_of, runs
 from monitor.columns.compiled import Array, Flags, Floats, Ints, Keys
 from monitor.columns.sample import NULL, Sample, is_text, numbers_of
 
@@ -32,14 +32,16 @@ class Fault(StrEnum):
 
 
 class Symptom(NamedTuple):
-    """`cells` are the value that it is stuck at, the bound on its size, or the usual codes."""
+    """`cells` are the value that it is stuck at, the bound on its size, or the usual codes,
+    in order.
+    """
 
     feature: str
     fault: Fault
     cells: tuple[int, ...] = ()
 
     def shown_by(self, cells: Keys) -> Flags:
-        own, sizes = np.array(self.cells, np.uint64), np.abs(numbers_of(cells))
+        own = np.array(self.cells, np.uint64)
         found: Flags
         match self.fault:
             case Fault.MISSING:
@@ -51,11 +53,12 @@ class Symptom(NamedTuple):
             case Fault.STUCK:
                 found = cells == own[0]
             case Fault.LARGER:
-                found = sizes > own.view(np.float64)[0]
+                found = np.abs(numbers_of(cells)) > own.view(np.float64)[0]
             case Fault.SMALLER:
+                sizes = np.abs(numbers_of(cells))
                 found = (sizes > 0) & (sizes < own.view(np.float64)[0])
             case Fault.CODES:
-                found = (cells != NULL) & ~np.isin(cells, own)
+                found = (cells != NULL) & (own.take(own.searchsorted(cells), mode="clip") != cells)
         return found
 
 
@@ -102,16 +105,17 @@ class Reference:
         self._may_stick = np.zeros(len(sample.names))  # the least share that counts as stuck
         self._watched = [at for at, name in enumerate(sample.names) if name in features]
         few = []
-        for at, (name, cells) in enumerate(zip(sample.names, sample.cells, strict=True)):
-            values, counts = _runs(self._sorted[at])
+        for at, name in enumerate(sample.names):
+            values, counts = runs(self._sorted[at])
             if 1 < len(values) <= MOST_VALUES:
                 few.append((name in features, len(values), name))
             for symptom in self._possible(at, values, counts) if name in features else ():
-                self._standing.append((at, symptom, int(symptom.shown_by(cells).sum())))
+                self._standing.append((at, symptom, int(counts @ symptom.shown_by(values))))
         self._table = Table(
             sample, [name for *_, name in sorted(few)[:_MOST_SLICED_BY]] or ["model"]
         )
-        self._levels = self._by_level(self._table.codes)
+        self._levels = self._levels_of(sample)
+        self._rows = self._count(self._levels)
 
     def _possible(self, at: int, values: Keys, counts: Ints) -> Iterator[Symptom]:
         """All but STUCK, whose value only the new rows can tell."""
@@ -139,59 +143,55 @@ class Reference:
         if len(values) <= 4 * MOST_VALUES and (counts == 1).sum() < present / 50:
             yield Symptom(name, Fault.CODES, tuple(values.tolist()))
 
-    def _by_level(self, codes: Array) -> Array:
-        """[row, level]: 1 where the row has the level. The first is all traffic."""
-        levels = np.zeros((codes.shape[1], self._table.starts[-1] + 1), np.float32)
-        levels[np.arange(codes.shape[1]), codes + self._table.starts[:-1, None] + 1] = 1
-        levels[:, 0] = 1
-        return levels
+    def _levels_of(self, sample: Sample) -> Ints:
+        """[row, field], numbered on from 1. The first field is all traffic, and its level is 0."""
+        columns, table = columns_of(sample), self._table
+        codes = np.array([field.codes(columns[field.name]) for field in table.fields])
+        return np.column_stack([np.zeros(len(sample), np.int64), codes.T + table.starts[:-1] + 1])
+
+    def _count(self, levels: Ints) -> Ints:
+        return np.bincount(levels.ravel(), minlength=self._table.starts[-1] + 1)
 
     def screen(self, now: Sample) -> list[Symptom]:
         """The symptoms that rose in all traffic or in some level, the clearest first.
 
         `now` has the reference's fields, and one row for each user.
         """
+        distinct = {at: runs(np.sort(now.cells[at])) for at in self._watched}
         counted = [
-            (at, symptom, int(symptom.shown_by(now.cells[at]).sum()), before)
+            (at, symptom, int(distinct[at][1] @ symptom.shown_by(distinct[at][0])), before)
             for at, symptom, before in self._standing
         ]
-        counted += self._stuck(now)
+        counted += (of for at in distinct for of in self._stuck(at, *distinct[at], len(now)))
         rows, rows_before = np.array(len(now)), np.array(len(self.sample))
         shown, before = np.array([of[2:] for of in counted]).reshape(-1, 2).T
         overall = rise(shown, rows, before, rows_before) * (shown >= FEWEST_ROWS)
         order = np.argsort(-overall, kind="stable")[:_MOST_SCREENED]
         if not (risen := [counted[at][:2] for at in order if 2 * overall[at] > _LEAST_RISE**2]):
             return []
-        fields = self._table.fields
-        columns = {"model": now["model"]} | dict(zip(now.names, now.cells, strict=True))
-        levels = self._by_level(np.array([field.codes(columns[field.name]) for field in fields]))
-        sums = []
-        for cells, of in (now.cells, levels), (self.sample.cells, self._levels):
-            sums += [np.array([one.shown_by(cells[at]) for at, one in risen]) @ of, of.sum(0)]
-        evidence = rise(*(of.astype(np.float64) for of in sums))
+        levels = self._levels_of(now)
+        shown, before = (
+            np.array([self._count(of.compress(one.shown_by(cells[at]), 0)) for at, one in risen])
+            for cells, of in ((now.cells, levels), (self.sample.cells, self._levels))
+        )
+        evidence = rise(shown, rows := self._count(levels), before, self._rows)
         # A value that is no default is stuck only if it is all that a slice has.
         for line, (_, one) in enumerate(risen):
             if one.fault is Fault.STUCK and not is_default(now.value(one.cells[0])):
-                evidence[line] *= sums[0][line] >= 0.3 * sums[1]
+                evidence[line] *= shown[line] >= 0.3 * rows
         best = evidence.max(1)
         return [risen[at][1] for at in np.argsort(-best, kind="stable") if best[at] > _SUSPICIOUS]
 
-    def _stuck(self, now: Sample) -> Iterator[tuple[int, Symptom, int, int]]:
-        ordered = np.sort(now.cells[self._watched], axis=1)
-        repeats = (ordered[:, FEWEST_ROWS - 1 :] == ordered[:, : 1 - FEWEST_ROWS]).any(1)
-        for line in np.flatnonzero(repeats).tolist():
-            at, (values, counts) = self._watched[line], _runs(ordered[line])
-            usual = self._sorted[at]
-            before = usual.searchsorted(values, "right") - usual.searchsorted(values)
-            least = max(FEWEST_ROWS, self._may_stick[at] * len(now))
-            excess = (counts - before * len(now) / len(usual)) / np.sqrt(counts)
-            excess[(counts < least) | (values == NULL)] = 0
-            for top in np.argsort(-excess)[:2].tolist():
-                if excess[top] > 0:
-                    symptom = Symptom(now.names[at], Fault.STUCK, (int(values[top]),))
-                    yield at, symptom, int(counts[top]), int(before[top])
-
-
-def _runs(ordered: Keys) -> tuple[Keys, Ints]:
-    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    return ordered[starts], np.diff(starts, append=len(ordered))
+    def _stuck(
+        self, at: int, values: Keys, counts: Ints, rows: int
+    ) -> Iterator[tuple[int, Symptom, int, int]]:
+        common = (counts >= max(FEWEST_ROWS, self._may_stick[at] * rows)) & (values != NULL)
+        if not common.any():
+            return
+        values, counts, usual = values[common], counts[common], self._sorted[at]
+        before = usual.searchsorted(values, "right") - usual.searchsorted(values)
+        excess = (counts - before * rows / len(usual)) / np.sqrt(counts)
+        for top in np.argsort(-excess, kind="stable")[:2].tolist():
+            if excess[top] > 0:
+                symptom = Symptom(self.sample.names[at], Fault.STUCK, (int(values[top]),))
+                yield at, symptom, int(counts[top]), int(before[top])

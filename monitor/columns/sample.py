@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.columns.compiled import Array, Flags, Floats, Keys
 from monitor.columns.events import MISSING, Events
-from monitor.columns.keys import mix
+from monitor.columns.keys import KeyIndex, mix
 from monitor.columns.text import Coded
 from monitor.times import MINUTE
 
@@ -60,7 +60,7 @@ def is_text(cells: Keys) -> Flags:
 
 def numbers_of(cells: Keys) -> Floats:
     """Also of text that spells one. NaN for any other."""
-    return (cells & ~((cells & np.uint64(1)) * np.uint64(_SPELLING))).view(np.float64)
+    return (cells & ~((cells & 1) * _SPELLING)).view(np.float64)
 
 
 def sample_keys(impressions: Events) -> Keys:
@@ -159,15 +159,15 @@ class Sample:
             {cell: word for part in parts for cell, word in part.words.items()},
         )
 
-    def take(self, rows: Array | slice) -> "Sample":
-        columns = {name: column[rows] for name, column in self.rows.items()}
-        return replace(self, rows=columns, cells=self.cells.take(np.arange(len(self))[rows], 1))
+    def take(self, rows: Array) -> "Sample":
+        columns = {name: column.take(rows) for name, column in self.rows.items()}
+        return Sample(columns, self.names, self.cells.take(rows, 1), self.words)
 
     def where(self, kept: Flags) -> "Sample":
-        return self if kept.all() else self.take(np.flatnonzero(kept))
+        return self if kept.all() else self.take(kept.nonzero()[0])
 
     def with_columns(self, **columns: Array) -> "Sample":
-        return replace(self, rows=self.rows | columns)
+        return Sample(self.rows | columns, self.names, self.cells, self.words)
 
     def with_fields(self, names: Iterable[str]) -> "Sample":
         if (names := tuple(names)) == self.names:
@@ -180,8 +180,9 @@ class Sample:
         return replace(self, names=names, cells=cells)
 
     def field(self, name: str) -> Keys:
-        found: Keys = self.with_fields([name]).cells[0]
-        return found
+        return (
+            self.cells[self.names.index(name)] if name in self.names else np.full(len(self), NULL)
+        )
 
     def thinned(self, rate: Floats | float) -> "Sample":
         """With at most this share of the traffic, which may differ from row to row."""
@@ -190,17 +191,17 @@ class Sample:
 
     def balanced(self, positives: int, negatives: int) -> "Sample":
         """With at most so many of each class. Rows without labels count as negatives."""
-        is_positive = self.rows.get("label", np.zeros(len(self))) > 0
-        rates = np.ones(len(self))
+        is_positive, rates = self.rows.get("label", np.zeros(len(self))) > 0, []
         for among, most in (is_positive, positives), (~is_positive, negatives):
-            if among.sum() > most:
-                rates[among] = as_share(np.partition(self["key"][among], most)[most])
-        return self.thinned(rates)
+            keys = self["key"].compress(among)
+            rates.append(as_share(np.partition(keys, most)[most]) if len(keys) > most else 1.0)
+        return self.thinned(np.where(is_positive, *rates))
 
     def one_a_cluster(self) -> "Sample":
         """Each cluster's row of least key, in order of cluster. These rows are independent."""
-        order = np.argsort(self["key"])
-        return self.take(order[np.unique(self["cluster"][order], return_index=True)[1]])
+        order = np.argsort(self["key"], kind="stable")  # the quickest where they are in order
+        clusters = KeyIndex(self["cluster"][order])
+        return self.take(order[clusters.first[np.argsort(clusters.distinct)]])
 
     def compact(self) -> "Sample":
         """Without the words that no row has."""

@@ -87,7 +87,8 @@ class Sample:
         self.pieces.append(found.events)
         for more in found.samples:
             if len(known := self.with_features or ()) < _FEATURE_ROWS:
-                parts = [self.with_features, more.take(slice(_FEATURE_ROWS - len(known)))]
+                rows = np.arange(min(len(more), _FEATURE_ROWS - len(known)))
+                parts = [self.with_features, more.take(rows)]
                 self.with_features = FeatureSample.concat([part for part in parts if part])
         for reason, rows in found.rejected().items():
             self.rejected[reason] += len(rows)
