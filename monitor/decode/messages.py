@@ -1,7 +1,6 @@
 """Many messages in one buffer."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,9 @@ import numpy as np
 import polars as pl
 
 from monitor.columns.compiled import Array, Bytes, Ints, compiled
+from monitor.decode.narrow import each_or
+
+_SAMPLED = 8
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,12 @@ class Messages:
     @classmethod
     def of(cls, messages: Sequence[bytes]) -> "Messages":
         lengths = np.fromiter(map(len, messages), np.int64, len(messages))
+        return cls.end_to_end(bytearray().join(messages), lengths)
+
+    @classmethod
+    def end_to_end(cls, text: bytearray, lengths: Ints) -> "Messages":
         ends = np.cumsum(lengths)
-        return cls(np.frombuffer(bytearray().join(messages), np.uint8), ends - lengths, ends)
+        return cls(np.frombuffer(text, np.uint8), ends - lengths, ends)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -33,20 +39,11 @@ class Messages:
         return map(self.data.data.__getitem__, map(slice, self.starts.tolist(), self.ends.tolist()))
 
     def through(self, *steps: Callable[[Any], Any]) -> list[Any]:
-        """What the steps make of each message, or None where one raises.
-
-        With steps from a compiled library, no Python runs between two failures.
-        """
-        made: list[Any] = []
+        """What the steps make of each message, or None where one raises."""
         coming: Iterator[Any] = iter(self)
         for step in steps:
             coming = map(step, coming)
-        while len(made) < len(self):
-            with suppress(Exception):  # what decoders raise on arbitrary bytes is no closed list
-                made.extend(coming)
-            if len(made) < len(self):
-                made.append(None)
-        return made
+        return each_or(None, coming, len(self))
 
     @property
     def lengths(self) -> Ints:
@@ -55,10 +52,20 @@ class Messages:
     def take(self, rows: Array | slice) -> "Messages":
         return Messages(self.data, self.starts[rows], self.ends[rows])
 
-    def packed(self, gap: int = 0, tail: int = 0) -> "Messages":
+    def sample(self) -> "Messages":
+        """A few, to choose the quickest way to read them all."""
+        return self.take(slice(None, None, len(self) // _SAMPLED + 1))
+
+    def pieces(self, size: int) -> list[Ints]:
+        """The rows in runs; at least one. A run has under `size` bytes, beside its first row's."""
+        numbers = np.cumsum(self.lengths) // size
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(numbers)) + 1)
+
+    def packed(self, gap: int = 0, tail: int = 0, into: Bytes | None = None) -> "Messages":
         """A copy, end to end, with `gap` unset bytes after each message and `tail` after all."""
         ends = np.cumsum(self.lengths + gap) - gap
-        data = np.empty(int(self.lengths.sum()) + gap * len(self) + tail, np.uint8)
+        size = int(self.lengths.sum()) + gap * len(self) + tail
+        data = np.empty(size, np.uint8) if into is None else into[:size].reshape(size)
         copy = Messages(data, ends - self.lengths, ends)
         _copy(self.data, self.starts, self.ends, copy.data, copy.starts)
         return copy

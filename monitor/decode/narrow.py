@@ -1,36 +1,56 @@
-"""Cutting a JSON message down to the fields that are read."""
+"""Cutting JSON messages down to the fields that are read. Helper processes import only this."""
 
 import re
-from typing import Any, TypedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple, TypedDict
 
 import msgspec
-import polars as pl
-
-from monitor.decode.messages import Messages
-from monitor.decode.paths import Columns, fields_of
 
 _PLAIN = str | int | float | bool | None
 # An escaped backslash, a surrogate pair, or in the group half of one.
 _ESCAPES = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
-class Narrower:
-    """msgspec skips a field four times faster than polars parses it, and checks only its syntax.
+class Shape(NamedTuple):
+    """Of an object, the `fields` that are read; of a list, its `elements`; else a plain value."""
 
-    Of a repeated key it keeps the last, as Python, JavaScript and Jackson do.
+    fields: tuple[tuple[str, "Shape"], ...] | None = None
+    elements: "Shape | None" = None
+
+
+def narrowed(shape: Shape, messages: Sequence[memoryview | bytes]) -> list[bytes]:
+    """Empty for one that is not a JSON object.
+
+    msgspec skips a field twice as fast as polars parses it, and checks only its syntax. Of a
+    repeated key it keeps the last, as Python, JavaScript and Jackson do.
     """
+    return each_or(b"", map(msgspec.json.encode, map(_decoder(shape), messages)), len(messages))
 
-    def __init__(self, columns: Columns) -> None:
-        self._decode = msgspec.json.Decoder(_object(columns)).decode
-        self._encode = msgspec.json.Encoder().encode
 
-    def narrowed(self, messages: Messages) -> list[bytes | None]:
-        """None for one that is not a JSON object."""
-        return messages.through(self._decode, self._encode)
+def narrowed_leniently(shape: Shape, messages: Sequence[memoryview]) -> list[bytes]:
+    """Also with half an emoji, which JavaScript leaves when it cuts a string."""
+    texts = narrowed(shape, messages)
+    failed = [row for row, text in enumerate(texts) if not text]
+    again = narrowed(shape, [_without_half_pairs(messages[row]) for row in failed])
+    for row, text in zip(failed, again, strict=True):
+        texts[row] = text
+    return texts
 
-    def narrowed_leniently(self, messages: Messages) -> list[bytes | None]:
-        """Also with half an emoji, which JavaScript leaves when it cuts a string."""
-        return messages.through(_without_half_pairs, self._decode, self._encode)
+
+def each_or(failed: Any, results: Iterator[Any], count: int) -> list[Any]:
+    """The `count` results of a `map`, with `failed` where it raises.
+
+    With a function from a compiled library, no Python runs between two failures.
+    """
+    made: list[Any] = []
+    while len(made) < count:
+        with suppress(Exception):  # what decoders raise on arbitrary bytes is no closed list
+            made.extend(results)
+        if len(made) < count:
+            made.append(failed)
+    return made
 
 
 def _without_half_pairs(message: memoryview) -> bytes:
@@ -38,8 +58,13 @@ def _without_half_pairs(message: memoryview) -> bytes:
     return _ESCAPES.sub(lambda found: rb"\u0000" if found[1] else found[0], message)
 
 
-def _object(columns: Columns) -> Any:
-    kinds = {name: _any_value(kind) for name, kind in columns.items()}
+@lru_cache
+def _decoder(shape: Shape) -> Callable[[Any], Any]:
+    return msgspec.json.Decoder(_object(shape)).decode
+
+
+def _object(shape: Shape) -> Any:
+    kinds = {name: _any_value(inner) for name, inner in shape.fields or ()}
     renamed = {f"field_{number}": name for number, name in enumerate(kinds)}
     fields = [(field, kinds[name], None) for field, name in renamed.items()]
     try:
@@ -48,10 +73,8 @@ def _object(columns: Columns) -> Any:
         return TypedDict("Wanted", kinds, total=False)  # type: ignore[operator]
 
 
-def _any_value(kind: object) -> Any:
-    """A value of another shape than `kind` is passed on too, for polars to read as null."""
-    if not isinstance(kind, pl.List | pl.Struct):
-        return msgspec.Raw
-    if isinstance(kind, pl.List):
-        return list[_any_value(kind.inner)] | _object({}) | _PLAIN  # type: ignore[misc]
-    return _object(fields_of(kind)) | list[msgspec.Raw] | _PLAIN
+def _any_value(shape: Shape) -> Any:
+    """A value of another shape is passed on too, for polars to read as null."""
+    if shape.elements:
+        return list[_any_value(shape.elements)] | _object(shape) | _PLAIN  # type: ignore[misc]
+    return msgspec.Raw if shape.fields is None else _object(shape) | list[msgspec.Raw] | _PLAIN
