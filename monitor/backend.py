@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+import polars as pl
+
 from monitor.config.monitors import Monitor
 from monitor.decode.extract import Layout
 from monitor.rows.local import local_stores
 from monitor.rows.row_store import RowStore
 from monitor.sources.delivery import Delivery
-from monitor.sources.feed import Fetcher, FetcherPool, LocalFetcher
+from monitor.sources.feed import FetcherPool, LocalFetcher, MakeFetcher
 from monitor.sources.files.chunks import Source
 from monitor.sources.files.replay import File, Readable
 from monitor.state.folder import BlockFolder
@@ -36,10 +38,13 @@ class Backend(Protocol):
     def memory_limit(self) -> int:
         """The default for each process that holds rows."""
 
+    def cores(self) -> int:
+        """Those that each such process may keep busy."""
+
     def resident_bytes(self) -> int:
         """Of the largest process that holds rows."""
 
-    def fetchers(self, make: Callable[[], Fetcher]) -> FetcherPool: ...
+    def fetchers(self, make: MakeFetcher, threads: int) -> FetcherPool: ...
 
     def file(self, monitor: str, source: Source, layout: Layout, now: int) -> Readable: ...
 
@@ -67,13 +72,16 @@ class LocalBackend:
     def memory_limit(self) -> int:
         return default_limit()
 
+    def cores(self) -> int:
+        return pl.thread_pool_size()  # unlike Python, it minds a container's CPU limit
+
     def resident_bytes(self) -> int:
         statm = Path("/proc/self/statm")
         pages = int(statm.read_text().split()[1]) if statm.exists() else 0
         return pages * os.sysconf("SC_PAGE_SIZE")
 
-    def fetchers(self, make: Callable[[], Fetcher]) -> FetcherPool:
-        return LocalFetcher(make)
+    def fetchers(self, make: MakeFetcher, threads: int) -> FetcherPool:
+        return LocalFetcher(make, threads)
 
     def file(self, monitor: str, source: Source, layout: Layout, now: int) -> Readable:
         return File(source, layout, now)

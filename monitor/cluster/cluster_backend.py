@@ -21,7 +21,7 @@ from monitor.decode.extract import Layout
 from monitor.errors import UserError
 from monitor.rows.row_store import RowStore
 from monitor.sources.delivery import Delivery
-from monitor.sources.feed import Fetcher, FetcherPool
+from monitor.sources.feed import FetcherPool, MakeFetcher
 from monitor.sources.files.chunks import Source
 from monitor.sources.files.replay import Readable
 from monitor.state.folder import BlockFolder
@@ -61,8 +61,11 @@ class ClusterBackend:
     def resident_bytes(self) -> int:
         return max(self._each_worker.each(LocalBackend.resident_bytes))
 
-    def fetchers(self, make: Callable[[], Fetcher]) -> FetcherPool:
-        return RemoteFetchers(self.pool, make)
+    def cores(self) -> int:
+        return 1
+
+    def fetchers(self, make: MakeFetcher, threads: int) -> FetcherPool:
+        return RemoteFetchers(self.pool, make, threads)
 
     def file(self, monitor: str, source: Source, layout: Layout, now: int) -> Readable:
         return RemoteFile(self.pool, monitor, source, layout, now)

@@ -1,7 +1,7 @@
 """A feed's fetchers on workers of their own, which send their events straight to the shards."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ from monitor.cluster.actors import ObjectRef, WorkerPool
 from monitor.cluster.partitioning import deal
 from monitor.cluster.worker import Scatter
 from monitor.columns.events import Events
-from monitor.sources.feed import Decoded, Fetcher
+from monitor.sources.feed import Decoded, Fetcher, MakeFetcher
 
 
 class RemoteFetchers:
@@ -18,9 +18,9 @@ class RemoteFetchers:
 
     batch_records = 250_000
 
-    def __init__(self, pool: WorkerPool, make: Callable[[], Fetcher]) -> None:
+    def __init__(self, pool: WorkerPool, make: MakeFetcher, threads: int) -> None:
         self.size = pool.cluster.shards
-        self._readers = pool.readers(self.size, partial(_make, make))
+        self._readers = pool.readers(self.size, partial(_make, make, threads))
         self._busy: dict[int, tuple[ObjectRef, list[ObjectRef]]] = {}
 
     def submit(self, requests: Mapping[int, Any]) -> None:
@@ -45,8 +45,8 @@ class RemoteFetchers:
         return Decoded(report, [(key, replace(one, parts=parts)) for key, one in events.items()])
 
 
-def _make(make: Callable[[], Fetcher], _: int) -> Fetcher:
-    return make()
+def _make(make: MakeFetcher, threads: int, _: int) -> Fetcher:
+    return make(threads)
 
 
 def _fetch(request: Any, shards: int, fetcher: Fetcher) -> Scatter:

@@ -61,7 +61,7 @@ class Daemon:
         self._details = Details()
         self._load_config, self._turned_at = load_config, time.monotonic()
         self._config = config = load_config()
-        self._budget = Budget(config.memory_limit or self._backend.memory_limit())
+        self._budget = Budget.of(config, self._backend)
         self._reload_failed = False
         require_a_source(config)
         with contextlib.ExitStack() as undo:
@@ -242,7 +242,7 @@ class Daemon:
         self._pipeline.reader.stop()
         self._checkpoint_now()
         self._config, self._reload_failed = config, False
-        self._budget = Budget(config.memory_limit or self._backend.memory_limit())
+        self._budget = Budget.of(config, self._backend)
         saved = None
         with contextlib.suppress(OSError):  # shards that cannot write go back to the checkpoint
             saved = self._pipeline.save()

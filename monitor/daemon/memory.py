@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from monitor.backend import Backend
+from monitor.config.file import Config
 from monitor.rows.row_store import Allowance, RowStore
 
 # The interpreter, the libraries, and Kafka's and the decoder's buffers.
 _FIXED_BYTES = 640 << 20
+_FIXED_THREADS, _BYTES_A_THREAD = 2, 128 << 20  # of those that decode
 _FOR_WINDOWS, _FOR_JOINING, _FOR_UNSAVED = 0.6, 0.15, 0.15
 _BYTES_A_JOINING_ROW, _BYTES_AN_UNSAVED_ROW = 300, 64
 _MOST_UNSAVED_ROWS = 8_000_000
@@ -14,9 +17,19 @@ _MOST_UNSAVED_ROWS = 8_000_000
 
 @dataclass(frozen=True)
 class Budget:
-    """`limit` is for each process that holds rows."""
+    """`limit` and `cores` are for each process that holds rows."""
 
     limit: int
+    cores: int = 1
+
+    @classmethod
+    def of(cls, config: Config, backend: Backend) -> "Budget":
+        return cls(config.memory_limit or backend.memory_limit(), backend.cores())
+
+    @property
+    def decoding_threads(self) -> int:
+        """One a core, as far as an eighth of the limit has room for their buffers."""
+        return min(self.cores, max(_FIXED_THREADS, self.limit // 8 // _BYTES_A_THREAD))
 
     @property
     def for_windows(self) -> int:
@@ -46,4 +59,5 @@ class Budget:
 
     @property
     def _usable(self) -> int:
-        return max(self.limit - _FIXED_BYTES, self.limit // 8)
+        buffers = max(self.decoding_threads - _FIXED_THREADS, 0) * _BYTES_A_THREAD
+        return max(self.limit - _FIXED_BYTES - buffers, self.limit // 8)

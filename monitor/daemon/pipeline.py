@@ -5,6 +5,7 @@ from functools import partial
 
 from monitor.backend import Backend
 from monitor.config.file import Config
+from monitor.daemon.memory import Budget
 from monitor.daemon.reader import Reader
 from monitor.decode.rejects import Reject
 from monitor.engine.funnel import Funnel
@@ -49,7 +50,8 @@ class Pipeline:
         self._rejects: Mapping[StreamKey, Sequence[Reject]] = {}
         self._published_at = {name: saved.published_at.get(name, clock()) for name in self.funnels}
         from_files = {name: self.engines[name].known_until for name in self.funnels}
-        self.feed = open_feed(config, saved.cursor, from_files, backend.fetchers)
+        fetchers = partial(backend.fetchers, threads=Budget.of(config, backend).decoding_threads)
+        self.feed = open_feed(config, saved.cursor, from_files, fetchers)
         for engine, panes in lost.items():
             name = engine.monitor.name
             for gap in panes.refill(engine.rows, partial(self.feed.read_again, name)):

@@ -1,5 +1,6 @@
 """Choosing the rows that may enter a pane's sample, and decoding the features of those alone."""
 
+import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -44,7 +45,7 @@ class Sampler:
         assert layout.plan
         self._layout, self._plan, self.finder = layout, layout.plan, FeatureFinder(layout)
         self._kept: dict[int, _Kept] = {}
-        self._has_looked = False
+        self._has_looked, self._drawing = False, threading.Lock()
 
     def draw(self, records: Records, events: Events, rows: Rows, good: Flags) -> list[Sample]:
         """`events` are the `good` ones of the `rows`."""
@@ -52,8 +53,9 @@ class Sampler:
             return []
         read = partial(self.read, records, events, rows, good)
         keys = sample_keys(events)
-        rates = self._rates(events, keys, self._plan.size(self.width(read, events)))
-        return read(np.flatnonzero(as_share(keys) < rates), rates)
+        with self._drawing:
+            rates = self._rates(events, keys, self._plan.size(self.width(read, events)))
+            return read(np.flatnonzero(as_share(keys) < rates), rates)
 
     def width(self, read: Callable[[Ints], object], events: Events) -> int:
         """The number of fields, which decides that of the rows. At first it has a look."""

@@ -25,7 +25,10 @@ _Decode = Callable[[Messages], list[tuple[Ints, Decoded]]]
 
 
 class TopicDecoder:
-    """Layouts share one decoding, unless they disagree on the format or on a field's type."""
+    """Layouts share one decoding, unless they disagree on the format or on a field's type.
+
+    Several threads may decode at once.
+    """
 
     def __init__(self, layouts: Sequence[Layout]) -> None:
         self._layouts = layouts

@@ -80,16 +80,17 @@ class FetcherPool(Protocol):
     def close(self) -> None: ...
 
 
-StartFetchers = Callable[[Callable[[], Fetcher]], FetcherPool]
+MakeFetcher = Callable[[int], Fetcher]  # which decodes on this many threads
+StartFetchers = Callable[[MakeFetcher], FetcherPool]
 
 
 class LocalFetcher:
-    """A pool of one, which works in the calling thread."""
+    """A pool of one, which fetches in the calling thread."""
 
     size, batch_records = 1, 20_000
 
-    def __init__(self, make: Callable[[], Fetcher]) -> None:
-        self._fetcher = make()
+    def __init__(self, make: MakeFetcher, threads: int = 1) -> None:
+        self._fetcher = make(threads)
         self._requests: Mapping[int, Any] = {}
 
     def submit(self, requests: Mapping[int, Any]) -> None:

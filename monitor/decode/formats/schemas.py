@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -41,6 +42,7 @@ class SchemaDecoder:
         self._schemas: dict[int, object | None] = {}  # None where it is of no use
         self._decoder = lru_cache(_MAX_DECODERS)(self._build)
         self._unknown: dict[int, float] = {}
+        self._finding = threading.Lock()  # so that the registry is asked once
 
     def decode(self, messages: Messages) -> list[tuple[Ints, Decoded]]:
         """A part for each schema, with its rows; at least one. May raise DecodeLater."""
@@ -52,7 +54,8 @@ class SchemaDecoder:
             groups.append((everything[messages.lengths == 0], _refusal(damage)))
         else:
             messages, schemas, types = unframe(messages, protobuf=self._format == "protobuf")
-            groups = self._grouped(schemas, types)
+            with self._finding:
+                groups = self._grouped(schemas, types)
         parts = [(rows, decode(messages.take(rows))) for rows, decode in groups if len(rows)]
         return parts or [(everything, _refusal(Reason.NO_PREFIX)(messages))]
 

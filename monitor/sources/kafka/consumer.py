@@ -19,6 +19,7 @@ from monitor.decode.layout import Layout
 from monitor.decode.rejects import Reject, latest_of
 from monitor.sources.delivery import Delivery
 from monitor.sources.feed import Decoded, FeedStatus, Polled, StartFetchers, StreamKey
+from monitor.sources.kafka.chunks import Findings
 from monitor.sources.kafka.client import Client, Partition
 from monitor.sources.kafka.commits import Committer
 from monitor.sources.kafka.cursor import Cursor, decode_cursor
@@ -192,19 +193,23 @@ class KafkaFeed:
         report: FetchReport = answer.report
         for (name, stream), events in answer.events:
             deliveries[name].events.append((stream, events))
-        for name, sample in report.samples:
+        for found in report.findings.values():
+            self._deliver_findings(found, deliveries)
+
+    def _deliver_findings(self, found: Findings, deliveries: dict[str, Delivery]) -> None:
+        for name, sample in found.samples:
             deliveries[name].samples.append(sample)
-        for ((name, stream), reason), count in report.rejected.items():
+        for ((name, stream), reason), count in found.rejected.items():
             deliveries[name].rejected[stream, reason] += count
-        for (name, stream), times in report.lost:
+        for (name, stream), times in found.lost:
             deliveries[name].lost.append((stream, times))
         readings = defaultdict(list)
-        for key, reading in report.readings:
+        for key, reading in found.readings:
             if reading.runs:
                 readings[key].append(reading)
         for key, own in readings.items():
             self._streams[key].observe(own, deliveries[key[0]], self._clock())
-        for key in {key for key, _ in report.rejected}:
+        for key in {key for key, _ in found.rejected}:
             latest = (one.latest_rejects.get(key, ()) for one in self._reports.values())
             self._rejects = self._rejects | {key: latest_of(of for same in latest for of in same)}
 

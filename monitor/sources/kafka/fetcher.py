@@ -1,22 +1,19 @@
-"""Fetching and decoding some partitions. A fetcher keeps nothing that a checkpoint would need."""
+"""Fetching some partitions, and having them decoded. It keeps nothing that a checkpoint needs."""
 
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-import polars as pl
-
-from monitor.columns.compiled import Ints
-from monitor.columns.sample import Sample
+from monitor.columns.events import Events
 from monitor.config.monitors import Monitor
-from monitor.decode.extract import Extracted, Layout
-from monitor.decode.reasons import Reason
-from monitor.decode.rejects import Reject, RejectLog
-from monitor.decode.topic import DecodeLater, TopicDecoder
+from monitor.decode.rejects import Reject
+from monitor.decode.topic import DecodeLater
 from monitor.sources.feed import Decoded, StreamKey
+from monitor.sources.kafka import chunks
+from monitor.sources.kafka.chunks import Chunk, ChunkDecoder, Findings
 from monitor.sources.kafka.client import (
     Client,
     Forbidden,
@@ -26,16 +23,16 @@ from monitor.sources.kafka.client import (
     Unavailable,
 )
 from monitor.sources.kafka.hook import Fetched
-from monitor.sources.kafka.partition_time import Piece, Reading, Tracker
-from monitor.sources.kafka.records import Fetches, Records, Splitter
+from monitor.sources.kafka.partition_time import Tracker
 
 GATHER_SECONDS = 0.25
-# A record may hold hundreds of rows and compress well, so its bytes are no bound on memory.
-_ENOUGH_ROWS = 200_000
-_LEAST_CHUNK_BYTES = 1 << 20
+_ANSWER_SECONDS = 0.5  # of a backlog. The threads wait for each other only at an answer's end.
+_GO_ON_SECONDS = 0.05
+_BACKLOG_BYTES = 4 << 20  # compressed; a fetch that gives this much has more behind it
+_LEAST_SHARE_BYTES = 256 << 10  # compressed; less is not worth a thread of its own
+_CHUNKS_A_THREAD = 2  # an answer's rows of one topic, in full chunks
 
 Places = dict[Partition, Place]
-_Fetches = dict[str, list[tuple[int, Fetched]]]
 
 
 class FetchRequest(NamedTuple):
@@ -53,7 +50,7 @@ class FetchRequest(NamedTuple):
 
 @dataclass
 class FetchReport:
-    """What was read from `starts` up to `ends`. The `readings` are in order.
+    """What was read from `starts` up to `ends`. The `findings` are by topic.
 
     Nothing counts as read of a topic in `problems`. The brokers served those in `readable`.
     """
@@ -61,89 +58,141 @@ class FetchReport:
     starts: Places
     ends: Places = field(default_factory=dict)
     topic_ids: dict[str, str | None] = field(default_factory=dict)
-    readings: list[tuple[StreamKey, Reading]] = field(default_factory=list)
-    samples: list[tuple[str, Sample]] = field(default_factory=list)  # each with its monitor
-    rejected: Counter[tuple[StreamKey, Reason]] = field(default_factory=Counter)
-    lost: list[tuple[StreamKey, Ints]] = field(default_factory=list)
-    latest_rejects: dict[StreamKey, Sequence[Reject]] = field(default_factory=dict)
+    findings: dict[str, Findings] = field(default_factory=dict)
+    latest_rejects: dict[StreamKey, list[Reject]] = field(default_factory=dict)
     out_of_range: tuple[Partition, Place | None] | None = None
     problems: dict[str, str] = field(default_factory=dict)
     readable: set[str] = field(default_factory=set)
 
 
+class _Running(NamedTuple):
+    topic: str
+    partitions: list[Partition]
+    chunk: Future[Chunk]
+
+
 class KafkaFetcher:
-    """Each topic is decoded once, for all the streams that read it.
+    """It fetches while its `threads` decode, each some partitions of its own at a time.
 
     Once an answer has enough rows of a topic, what else was fetched waits for the next request.
     """
 
-    def __init__(self, connect: Callable[[], Client], monitors: Sequence[Monitor]) -> None:
-        self._connect = connect
+    def __init__(
+        self, connect: Callable[[], Client], monitors: Sequence[Monitor], threads: int = 1
+    ) -> None:
+        self._connect, self._threads = connect, threads
+        self._decoder = ChunkDecoder(monitors, threads)
         self._client: Client | None = None
         self._at: Places = {}
         self._unread: dict[Partition, list[Fetched]] = {}  # each ends where the client is `_at`
-        self._chunk_bytes: dict[str, int] = {}  # by topic: what has lately held enough rows
-        self._is_stale = False
-        self._splitter = Splitter()
-        self._logs: dict[str, dict[StreamKey, RejectLog]] = defaultdict(dict)
-        layouts = defaultdict(list)
-        for monitor in monitors:
-            for stream, section in monitor.streams.items():
-                for topic in section.topics:
-                    layouts[topic].append(layout := Layout.of(monitor, stream).for_topic(topic))
-                    log = RejectLog(f"{monitor.name}, topic {topic}", layout)
-                    self._logs[topic][monitor.name, stream] = log
-        self._decoders = {topic: TopicDecoder(same) for topic, same in layouts.items()}
+        self._is_stale = self._has_a_backlog = False
 
     def fetch(self, request: FetchRequest) -> Decoded:
         self._is_stale |= request.afresh
-        answer = Decoded(report := FetchReport(request.starts), [])
+        report = FetchReport(request.starts)
+        events = defaultdict[str, list[tuple[StreamKey, Events]]](list)
         topics = {topic for topic, _ in request.starts}
         try:
             client = self._placed_at(request.starts)
-            fetches = self._take_unread(request.starts) or self._gather(
-                client, report, request.enough
-            )
-            report.topic_ids = {topic: client.topic_id(topic) for topic in fetches}
+            for chunk in self._chunks(client, request, report):
+                into = report.findings.setdefault(chunk.topic, Findings())
+                events[chunk.topic] += self._decoder.note(
+                    chunk, request.trackers, request.now, into
+                )
+            report.topic_ids = {topic: client.topic_id(topic) for topic in events}
         except Unavailable as problem:
-            report.problems = dict.fromkeys(topics, str(problem))
+            report.problems, report.out_of_range = dict.fromkeys(topics, str(problem)), None
         else:
-            for topic in [topic for topic in fetches if topic not in report.problems]:
-                self._decode_all(topic, fetches[topic], answer, request)
             served = topics - report.problems.keys()
             unanswered = (
                 of for of in request.starts if of[0] in served and not client.has_fetched(of)
             )
             report.readable = served - {topic for topic, _ in unanswered}
         for topic in report.problems:
+            report.findings.pop(topic, None)
             self._stop_reading(topic)
-        for logs in self._logs.values():
-            for key, log in logs.items():
-                report.latest_rejects[key] = (*report.latest_rejects.get(key, ()), *log.latest)
-        return answer
+        report.ends = {of: end for of, end in report.ends.items() if of[0] in report.findings}
+        report.latest_rejects = self._decoder.latest_rejects()
+        return Decoded(report, [one for topic in report.findings for one in events[topic]])
 
     def close(self) -> None:
+        self._decoder.close()
         if self._client:
             self._client.close()
 
-    def _take_unread(self, starts: Places) -> _Fetches:
-        fetches: _Fetches = defaultdict(list)
-        for topic, number in [partition for partition in self._unread if partition in starts]:
-            fetches[topic] += [(number, one) for one in self._unread.pop((topic, number))]
-        return fetches
+    def _chunks(
+        self, client: Client, request: FetchRequest, report: FetchReport
+    ) -> Iterator[Chunk]:
+        """Each partition's in order. One more is started than there are threads, so none waits."""
+        running, rows = deque[_Running](), Counter[str]()
+        enough = _CHUNKS_A_THREAD * self._threads * chunks.CHUNK_ROWS
+        if request.starts.keys().isdisjoint(self._unread):
+            self._gather(client, report, request.enough, GATHER_SECONDS)
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        while True:
+            done = {*report.problems, *(topic for topic in rows if rows[topic] >= enough)}
+            if (
+                self._has_a_backlog
+                and not done
+                and time.monotonic() < deadline
+                and request.starts.keys().isdisjoint(self._unread)
+            ):
+                self._gather(client, report, 1, _GO_ON_SECONDS)
+            elif len(running) <= self._threads and (one := self._start(request, running, done)):
+                running.append(one)
+                rows[one.topic] += chunks.CHUNK_ROWS  # until they are known
+            elif not running:
+                return
+            elif chunk := self._finish(running.popleft(), report):
+                rows[chunk.topic] += chunk.rows - chunks.CHUNK_ROWS
+                yield chunk
 
-    def _gather(self, client: Client, report: FetchReport, enough: int) -> _Fetches:
-        """Decoded singly, a record would cost a hundred times more."""
-        fetches: _Fetches = defaultdict(list)
-        deadline = time.monotonic() + GATHER_SECONDS
+    def _start(
+        self, request: FetchRequest, running: Sequence[_Running], done: set[str]
+    ) -> _Running | None:
+        """A thread's share of the topic that has waited longest."""
+        busy = {partition for one in running for partition in one.partitions}
+        waiting = [of for of in self._unread if of in request.starts and of[0] not in done]
+        if not (free := [partition for partition in waiting if partition not in busy]):
+            return None
+        topic = free[0][0]
+        free = [partition for partition in free if partition[0] == topic]
+        size = sum(len(one.batches.data) for of in free for one in self._unread[of])
+        sharing = min(self._threads, size // _LEAST_SHARE_BYTES + 1)
+        own = free[: -(-(len(free) + sum(of[0] == topic for of in busy)) // sharing)]
+        fetches = [(of[1], fetched) for of in own for fetched in self._unread.pop(of)]
+        return _Running(topic, own, self._decoder.start(topic, fetches, request.now))
+
+    def _finish(self, running: _Running, report: FetchReport) -> Chunk | None:
+        """Puts back what it left, ahead of what has been fetched since."""
         try:
-            while enough > 0 and (left := deadline - time.monotonic()) > 0:
+            chunk = running.chunk.result()
+        except DecodeLater as problem:
+            report.problems[running.topic] = str(problem)
+            return None
+        for number, fetched in reversed(chunk.left):
+            self._unread.setdefault((chunk.topic, number), []).insert(0, fetched)
+        for partition in running.partitions:
+            left = self._unread.get(partition)
+            end = Place(left[0].start, left[0].epoch) if left else self._at[partition]
+            if end.offset != report.starts[partition].offset:
+                report.ends[partition] = end
+        return chunk
+
+    def _gather(self, client: Client, report: FetchReport, enough: int, seconds: float) -> None:
+        """Decoded singly, a record would cost a hundred times more."""
+        deadline, size = time.monotonic() + seconds, 0
+        try:
+            while (
+                enough > 0 and size < _BACKLOG_BYTES and (left := deadline - time.monotonic()) > 0
+            ):
                 if not (found := client.fetch(round(1000 * left))):
                     break
-                for (topic, number), fetched in found:
-                    self._at[topic, number] = Place(fetched.end, fetched.epoch)
-                    fetches[topic].append((number, fetched))
+                for partition, fetched in found:
+                    self._at[partition] = Place(fetched.end, fetched.epoch)
+                    self._unread.setdefault(partition, []).append(fetched)
                     enough -= fetched.end - fetched.start
+                    size += len(fetched.batches.data)
         except OutOfRange as error:
             # Of any other offset than the one asked for, it is found again when that is reached.
             if report.starts.get(error.partition) == self._at.get(error.partition):
@@ -151,7 +200,7 @@ class KafkaFetcher:
             self._is_stale = True  # others may have diverged too, which a seek checks again
         except Forbidden as problem:
             report.problems[problem.topic] = str(problem)
-        return fetches
+        self._has_a_backlog = size >= _BACKLOG_BYTES and not self._is_stale
 
     def _placed_at(self, starts: Places) -> Client:
         client = self._client = self._client or self._connect()
@@ -164,7 +213,7 @@ class KafkaFetcher:
         if self._is_stale:  # without its epoch, a held partition is not checked until it is read
             self._at = {of: Place(at.offset) for of, at in self._at.items()}
         if self._is_stale or not starts.keys() <= self._at.keys():
-            client.refresh_metadata(list(self._decoders))
+            client.refresh_metadata(self._decoder.topics)
             moved = self._at | starts
             client.read_from({partition: place.offset for partition, place in moved.items()})
             self._is_stale = False
@@ -182,75 +231,3 @@ class KafkaFetcher:
         self._unread = {of: left for of, left in self._unread.items() if of in self._at}
         if self._client:
             self._client.stop_reading(topic)
-
-    def _decode_all(
-        self, topic: str, fetches: Fetches, into: Decoded, request: FetchRequest
-    ) -> None:
-        """All that is decoded counts as read, or nothing."""
-        own, report, rows = Decoded(FetchReport({}), []), into.report, 0
-        ends = {(topic, number): self._at[topic, number] for number, _ in fetches}
-        try:
-            while fetches and rows < _ENOUGH_ROWS:
-                size = self._chunk_bytes.get(topic, _LEAST_CHUNK_BYTES)
-                records, fetches = self._splitter.take(fetches, size)
-                if more := self._decode(topic, records, own, request):
-                    size = int(records.messages.lengths.sum()) * _ENOUGH_ROWS // more
-                    self._chunk_bytes[topic], rows = max(size, _LEAST_CHUNK_BYTES), rows + more
-        except DecodeLater as problem:
-            report.problems[topic] = str(problem)
-            return
-        for number, fetched in fetches:
-            self._unread.setdefault((topic, number), []).append(fetched)
-        for partition in ends.keys() & self._unread.keys():
-            left = self._unread[partition][0]
-            ends[partition] = Place(left.start, left.epoch)
-            if ends[partition].offset == request.starts[partition].offset:
-                del ends[partition]
-        into.events.extend(own.events)
-        report.readings += own.report.readings
-        report.samples += own.report.samples
-        report.rejected += own.report.rejected
-        report.lost += own.report.lost
-        report.ends |= ends
-
-    def _decode(self, topic: str, records: Records, into: Decoded, request: FetchRequest) -> int:
-        """Returns the number of rows, those left out included."""
-        decoder, report, now = self._decoders[topic], into.report, request.now
-        decoded = decoder.decode(records.messages, records.keys, records.timestamps, now)
-        order, pieces = _between_damage(topic, records)
-        for (key, log), (table, found) in zip(self._logs[topic].items(), decoded, strict=True):
-            if len(found.events):
-                into.events.append((key, found.events))
-            report.samples += [(key[0], sample) for sample in found.samples]
-            for reason, count in _note_rejects(log, records, table, found, now).items():
-                report.rejected[key, reason] += count
-            if len(lost := found.lost_times()):
-                report.lost.append((key, lost))
-            stamps = records.timestamps
-            times = np.where(stamps < 0, found.times, np.minimum(found.times, stamps))
-            report.readings.append((key, request.trackers[key].read(pieces, times[order], now)))
-        return sum(max(len(of.times), len(of.events) + len(of.lost_from)) for _, of in decoded)
-
-
-def _between_damage(topic: str, records: Records) -> tuple[Ints, list[Piece]]:
-    """The rows by partition, and its pieces: each ends with a partition or at a damaged batch."""
-    order = np.argsort(records.partitions, kind="stable")
-    numbers = records.partitions[order]
-    lasts = np.flatnonzero(np.diff(numbers, append=-1))
-    ends = dict(zip(numbers[lasts].tolist(), (lasts + 1).tolist(), strict=True))
-    cuts = set()
-    for number, damage in records.damage:
-        start, end = numbers.searchsorted([number, number + 1]).tolist()
-        before = records.offsets[order[start:end]] < damage.offset
-        cuts.add((number, start + int(before.sum())))
-    return order, [((topic, of), end, (of, end) in cuts) for of, end in sorted(cuts | ends.items())]
-
-
-def _note_rejects(
-    log: RejectLog, records: Records, table: pl.DataFrame, found: Extracted, now: int
-) -> Counter[Reason]:
-    counts = log.note(table, found, records.place, now)
-    for number, (offset, count) in records.damage:
-        log.report(Reason.CORRUPT_BATCH, count, f"partition {number}, offset {offset}", now)
-        counts[Reason.CORRUPT_BATCH] += count
-    return counts

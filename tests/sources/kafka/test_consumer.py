@@ -5,7 +5,8 @@ from itertools import pairwise
 import polars as pl
 import pytest
 
-from monitor.sources.kafka import consumer, fetcher
+from monitor.daemon.memory import Budget
+from monitor.sources.kafka import chunks, consumer
 from monitor.sources.kafka.client import OutOfRange, Place
 from monitor.times import DAY, HOUR, MINUTE, SECOND
 from tests.support.engines import START, joined_section
@@ -277,8 +278,9 @@ def test_the_first_record_after_expired_ones_cannot_hide_them_by_an_old_timestam
 
 @pytest.mark.parametrize("crashes", [False, True])
 def test_a_backlog_of_long_lists_comes_in_bounded_deliveries(tmp_path, monkeypatch, crashes):
-    monkeypatch.setattr(fetcher, "_ENOUGH_ROWS", 2000)
-    monkeypatch.setattr(fetcher, "_LEAST_CHUNK_BYTES", 1)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 1000)
+    monkeypatch.setattr(Budget, "decoding_threads", 1)
+    monkeypatch.setattr(chunks, "_LEAST_CHUNK_BYTES", 1)
     section = joined_section(fields={"score": "items.s", "label": "items.y"}, step="10m")
     section["impressions"]["explode"], section["windows"] = "items", ["10m"]
     rig = Rig(FakeKafka(START + HOUR, rows=2), tmp_path, section)

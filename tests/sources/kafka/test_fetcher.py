@@ -1,9 +1,13 @@
-"""Leader epochs where a fetcher has read further than it has reported."""
+"""A fetcher that has read further than it has reported, and that decodes on several threads."""
+
+import json
+import random
+from collections import defaultdict
 
 import pytest
 
 from monitor.config.monitors import Monitor
-from monitor.sources.kafka import fetcher
+from monitor.sources.kafka import chunks, fetcher
 from monitor.sources.kafka.client import OutOfRange, Place
 from monitor.sources.kafka.fetcher import FetchRequest, KafkaFetcher
 from monitor.sources.kafka.partition_time import Tracker
@@ -56,8 +60,9 @@ def fetch(client, monkeypatch):
 
 @pytest.fixture
 def a_batch_an_answer(monkeypatch):
-    monkeypatch.setattr(fetcher, "_ENOUGH_ROWS", 1)
-    monkeypatch.setattr(fetcher, "_LEAST_CHUNK_BYTES", 1)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 1)
+    monkeypatch.setattr(fetcher, "_CHUNKS_A_THREAD", 1)
+    monkeypatch.setattr(chunks, "_LEAST_CHUNK_BYTES", 1)
 
 
 @pytest.mark.usefixtures("a_batch_an_answer")
@@ -79,3 +84,35 @@ def test_a_held_partition_that_diverged_blocks_no_other_and_is_reported_when_rea
     assert [one.out_of_range for one in reports] == [None, None]
     assert reports[1].ends == {FIRST: Place(30, EPOCH)}
     assert fetch(ahead).out_of_range == (SECOND, Place(9, EPOCH))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_threads_read_each_record_once_and_each_partition_in_order(monkeypatch, seed):
+    chance = random.Random(seed)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", chance.choice([5, 40]))
+    monkeypatch.setattr(chunks, "_LEAST_CHUNK_BYTES", 1)
+    monkeypatch.setattr(fetcher, "_LEAST_SHARE_BYTES", 1)
+    monkeypatch.setattr(fetcher, "_BACKLOG_BYTES", chance.choice([1, 1 << 30]))
+    kafka = FakeKafka(START + 10 * MINUTE, rows=chance.choice([1, 3, 7]))
+    kafka.batches_a_fetch = chance.choice([1, 4])
+    for first in range(0, 700, 14):
+        rows = [{"ts": START + n, "score": n, "label": 0} for n in range(first, first + 14)]
+        kafka.send("rows", [json.dumps(row).encode() for row in rows])
+    monitor, threads = Monitor.model_validate(ROWS), chance.choice([2, 4])
+    reader = KafkaFetcher(lambda: FakeClient(kafka), [monitor], threads)
+    ends = {("rows", number): log.end for number, log in enumerate(kafka.logs["rows"])}
+    places, scores, times = dict.fromkeys(ends, Place(0)), [], defaultdict(list)
+    while behind := [of for of in ends if places[of].offset < ends[of]]:
+        starts = {of: places[of] for of in chance.sample(behind, chance.randint(1, len(behind)))}
+        trackers = {(monitor.name, one): Tracker(MINUTE, LONG_AGO, {}) for one in monitor.streams}
+        report, events = reader.fetch(FetchRequest(starts, 1, False, trackers, kafka.now))
+        read = [score for _, batch in events for score in batch["score"].tolist()]
+        assert len(read) == sum(at.offset - starts[of].offset for of, at in report.ends.items())
+        assert len(read) <= (3 * threads + 1) * (chunks.CHUNK_ROWS + 14)
+        for _, reading in report.findings["rows"].readings:
+            for run in reading.runs:
+                times[run.partition].append(run.least)
+        places, scores = places | report.ends, scores + read
+    reader.close()
+    assert sorted(scores) == [*range(700)]
+    assert all(own == sorted(own) for own in times.values())
