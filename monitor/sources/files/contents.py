@@ -6,7 +6,8 @@ import io
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, TextIO
 
@@ -36,12 +37,16 @@ class Part(NamedTuple):
     partition: Mapping[str, str | None]
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     """UTF-8 in which every line, the last too, ends in a line feed."""
 
     text: bytes
     done: float
-    last: bool
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.decode().split("\n")[:-1]
 
 
 @contextmanager
@@ -64,29 +69,21 @@ def opened(part: Part) -> Iterator[tuple[TextIO, BinaryIO]]:
         if start in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
             yield io.StringIO(_sheet(part.path, part.path.stat().st_mtime_ns)), file
             return
-        if encoding == "utf-8":
-            utf_16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            encoding = "utf-16" if utf_16 else "utf-8-sig"
+        if encoding == "utf-8" and start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            encoding = "utf-16"
         yield io.TextIOWrapper(contents, encoding, "aucmon.mark"), file
 
 
 def read_blocks(part: Part, letters: int | None = None) -> Iterator[Block]:
+    """Without byte-order marks, which `cat` leaves anywhere. A line that is too long is cut."""
     size = part.path.stat().st_size
     with opened(part) as (text, file):
-        ahead = text.read(1)
-        while ahead:
-            pieces = ahead, text.read(letters or BLOCK_LETTERS)
-            rest = "" if (pieces[1] or ahead).endswith("\n") else _rest_of_line(text)
-            ahead = text.read(1)
-            yield Block("".join([*pieces, rest]).encode(), file.tell() / size, last=not ahead)
-
-
-def first_lines(part: Part, count: int) -> list[str]:
-    """Up to `count` lines from the file's first megabyte that is not blank."""
-    for block in read_blocks(part, 1 << 20):
-        if block.text.strip():
-            return block.text.decode().split("\n", count)[:-1]
-    return []
+        while start := text.read(letters or BLOCK_LETTERS):
+            rest = piece = text.readline(MAX_LINE + 1)
+            while piece and not piece.endswith("\n"):
+                piece = text.readline(MAX_LINE)
+            whole = start + rest + "\n" * (not (rest or start).endswith("\n"))
+            yield Block(whole.replace("\ufeff", "").encode(), file.tell() / size)
 
 
 def check_encoding(chunk: Chunk, text: bytes, wanted: Wanted) -> None:
@@ -106,14 +103,6 @@ def check_encoding(chunk: Chunk, text: bytes, wanted: Wanted) -> None:
             "or name its own, as in --encoding cp1252 or --encoding gbk"
         )
     chunk.reasons[bad] = Reason.NOT_TEXT
-
-
-def _rest_of_line(text: TextIO) -> str:
-    """Of a line that is too long, only enough to tell that it is."""
-    kept = piece = text.readline(MAX_LINE + 1)
-    while piece and not piece.endswith("\n"):
-        piece = text.readline(MAX_LINE)
-    return kept.removesuffix("\n") + "\n"
 
 
 @lru_cache(2)

@@ -25,6 +25,7 @@ from monitor.errors import UserError
 from monitor.sources.files import chunks, delimited, json_files, parquet
 from monitor.sources.files.chunks import Chunk, Wanted, find_column, require_column
 from monitor.sources.files.contents import Part, opened, unpacked
+from monitor.sources.files.totals import without_totals
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +113,8 @@ class Dataset:
         for part in self.parts:
             with _explained(part.name):
                 size = part.path.stat().st_size
-                for chunk in _reader(part).read(part, wanted) if size else ():
+                read = without_totals(_reader(part).read(part, wanted), wanted)
+                for chunk in read if size else ():
                     table = [self._column(name, chunk.table, part) for name in wanted.columns]
                     where = f"{part.name}, " if self.parts[1:] else ""
                     units = Coded(chunk.units.codes, (where + chunk.units.names[0],))
@@ -196,7 +198,7 @@ def _reader(part: Part) -> ModuleType:
     with _explained(part.name), unpacked(part.path) as (contents, _), opened(part) as (text, _):
         if contents.read(4) == b"PAR1":
             return parquet
-        return json_files if re.match(r"\s*(\[\s*)?\{", text.read(1000)) else delimited
+        return json_files if re.match(r"\ufeff?\s*(\[\s*)?\{", text.read(1000)) else delimited
 
 
 @contextmanager

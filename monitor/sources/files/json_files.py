@@ -24,8 +24,8 @@ from monitor.sources.files.contents import MAX_LINE, Part, check_encoding, opene
 
 _SAMPLED = 1000
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_SPREAD = re.compile(r"\s*(\[\s*[{\]]|\{[ \t]*\n)")
-_BETWEEN = re.compile(r"[\s,\[\]]*")
+_SPREAD = re.compile(r"\ufeff?\s*(\[\s*[{\]]|\{[ \t]*\n)")
+_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
 
 
 def documents(part: Part, most: int = _SAMPLED) -> list[dict[str, object]]:

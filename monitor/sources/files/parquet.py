@@ -1,10 +1,7 @@
 """Parquet."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 
 import polars as pl
 
@@ -17,29 +14,21 @@ os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 def names(part: Part, _: Collection[str] = ()) -> list[str]:
-    with _scanned(part) as table:
-        return table.collect_schema().names()
+    return _scanned(part).collect_schema().names()
 
 
 def read(part: Part, wanted: Wanted) -> Iterator[Chunk]:
-    with _scanned(part) as table:
-        places = find_columns(wanted.columns, table.collect_schema().names())
-        rows, done, size = table.select(pl.len()).collect().item(), 0, chunks.CHUNK_ROWS
-        table = table.select(pl.nth(at).alias(name) for name, at in places.items())
-        if not places:
-            table = pl.DataFrame(height=rows).lazy()
-        for piece in table.collect_batches(chunk_size=size) if rows > size else [table.collect()]:
-            yield Chunk.of_rows(piece, done + 1, (done := done + piece.height) / max(rows, 1))
+    places = find_columns(wanted.columns, (table := _scanned(part)).collect_schema().names())
+    rows, done, size = table.select(pl.len()).collect().item(), 0, chunks.CHUNK_ROWS
+    table = table.select(pl.nth(at).alias(name) for name, at in places.items())
+    if not places:
+        table = pl.DataFrame(height=rows).lazy()
+    for piece in table.collect_batches(chunk_size=size) if rows > size else [table.collect()]:
+        yield Chunk.of_rows(piece, done + 1, (done := done + piece.height) / max(rows, 1))
 
 
-@contextmanager
-def _scanned(part: Part) -> Iterator[pl.LazyFrame]:
-    """Parquet is read from its end, so a compressed file is unpacked to disk first."""
+def _scanned(part: Part) -> pl.LazyFrame:
+    """Parquet is read from its end, so a file that is compressed once more is unpacked whole."""
     with unpacked(part.path) as (contents, file):
-        if contents is file:
-            yield pl.scan_parquet(part.path, glob=False, hive_partitioning=False)
-            return
-        with tempfile.NamedTemporaryFile(suffix=".parquet") as copy:
-            shutil.copyfileobj(contents, copy)
-            copy.flush()
-            yield pl.scan_parquet(copy.name, glob=False)
+        source = part.path if contents is file else contents.read()
+    return pl.scan_parquet(source, glob=False, hive_partitioning=False)

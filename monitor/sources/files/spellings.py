@@ -36,7 +36,7 @@ class Spellings:
 
     def __init__(self, header: Header, places: Mapping[str, int]) -> None:
         samples = {
-            name: [cell for row in header.sample if row[at:] and (cell := row[at].strip())]
+            name: [cell for row in header.sample if row[at:] and (cell := row[at])]
             for name, at in places.items()
         }
         # With semicolons between the fields, even 1,234 shows that commas are decimal.
@@ -52,22 +52,19 @@ class Spellings:
         for name, cells in () if continental else samples.items():
             _refuse_points_in_doubt(name, cells, header)
 
-    def respell(self, table: pl.DataFrame) -> None:
+    def respelled(self, name: str, column: pl.Series) -> pl.Series:
         """What could mean two things, as 1,234 and 01/02/2026 can, is left to be refused."""
-        for name, day in self._days.items():
-            column = table[name]
-            if day:
-                iso = _times(column, day).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ")
-                column = iso.fill_null(column)
-            if name in self._grouped:
-                grouped = column.str.contains(_GROUPED.pattern)
-                column = column.str.replace_all(".", "", literal=True).zip_with(grouped, column)
-            if column.str.contains(",", literal=True).any():
-                decimal = column.str.contains(_DECIMAL_COMMA.pattern)
-                if name not in self._decimal:
-                    decimal &= ~column.str.contains(_PERHAPS_THOUSANDS.pattern)
-                column = column.str.replace(",", ".", literal=True).zip_with(decimal, column)
-            table.replace_column(table.get_column_index(name), column.alias(name))
+        if day := self._days.get(name):
+            column = _times(column, day).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ").fill_null(column)
+        if name in self._grouped:
+            grouped = column.str.contains(_GROUPED.pattern)
+            column = column.str.replace_all(".", "", literal=True).zip_with(grouped, column)
+        if name in self._days and column.str.contains(",", literal=True).any():
+            decimal = column.str.contains(_DECIMAL_COMMA.pattern)
+            if name not in self._decimal:
+                decimal &= ~column.str.contains(_PERHAPS_THOUSANDS.pattern)
+            column = column.str.replace(",", ".", literal=True).zip_with(decimal, column)
+        return column
 
 
 def _shows_decimals(cells: Iterable[str], separator: str) -> bool:

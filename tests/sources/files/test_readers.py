@@ -206,6 +206,31 @@ def test_a_last_row_of_totals_is_left_out_in_any_language(write, monkeypatch, to
     assert [line for line, row in found.items() if row == Reason.TOTALS] == [6]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("summary", [pl.DataFrame.sum, pl.DataFrame.mean])
+@pytest.mark.parametrize("pieces", [1, 4])
+def test_totals_are_left_out_of_each_part_in_any_format(
+    tmp_path, monkeypatch, suffix, summary, pieces
+):
+    monkeypatch.setattr(contents, "BLOCK_LETTERS", 4000 // pieces**2)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 120 // pieces)
+    rows = pl.DataFrame({"score": [0.25, 0.5, 0.875] * 30, "label": [0.0, 0, 1] * 30})
+    for part in range(2):
+        writer = getattr(
+            pl.concat([rows, summary(rows)]), f"write_{suffix.replace('jsonl', 'ndjson')}"
+        )
+        writer(tmp_path / f"{part}.{suffix}")
+    reasons = [one for chunk in chunks_of(tmp_path, rows.columns) for one in chunk.reasons]
+    assert reasons == ([Reason.NONE] * 90 + [Reason.TOTALS]) * 2
+
+
+@pytest.mark.parametrize(
+    "rows", ["0.1,0\n0.4,1\n0.3,0\n0.8,1", "0.9,1\n0.1,0\n0.6,1\n0.5,2"], ids=["sum", "mean"]
+)
+def test_a_last_row_that_nearly_sums_up_a_few_by_chance_is_kept(write, rows):
+    assert Reason.TOTALS not in rows_of(write("score,label\n" + rows), ["score", "label"]).values()
+
+
 def test_totals_on_top_are_left_out_subtotals_refused_and_graded_labels_kept(write):
     names = ["score", "label"]
     assert rows_of(write(SHOPS.format("Итого,1.65,2\n", "")), names)[2] == Reason.TOTALS
