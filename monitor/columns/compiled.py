@@ -69,6 +69,23 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def add_at(_: Any, array: Any, start: Any, addends: Any) -> Any:
+    """In a compiled loop, add a tuple of floats to `array.flat[start:]`, as one vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        vector = ir.VectorType(ir.DoubleType(), addends.count)(None)
+        for number in range(addends.count):
+            addend = builder.extract_value(arguments[2], number)
+            vector = builder.insert_element(vector, addend, ir.IntType(32)(number))
+        at = context.cast(builder, arguments[1], start, numba.intp)
+        address = builder.bitcast(builder.gep(data, [at]), vector.type.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=8), vector), address, align=8)
+
+    return numba.void(array, start, addends), emit
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
 def byte_mask(_: Any, array: Any, start: Any, wanted: Any) -> Any:
     """In a compiled loop, bit i says whether `array[start + i]` is in the tuple `wanted`.
 

@@ -137,5 +137,4 @@ def sum_ranks(ranked: Ranked, *, delong: bool) -> RankSums:
         moments=np.zeros((scopes if delong else 0, 2, 3)),
     )
     sweep_up(ranked.rows, ranked.side, ranked.side_column("weight"), ranked.cells, sweep)
-    sweep.by_cell[..., WEIGHT] = sweep.by_cell[..., :1, WEIGHT]
     return RankSums(sweep.repeats, sweep.tied_pairs, sweep.by_bucket, sweep.by_cell, sweep.moments)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.columns.compiled import Array, Floats, Ints, compiled
+from monitor.columns.compiled import Array, Floats, Ints, Keys, compiled
 from monitor.columns.events import Events
-from monitor.columns.keys import mix
+from monitor.columns.keys import KeyIndex, mix
 from monitor.config.monitors import Limits
 from monitor.windows.rows import OVERALL, Ranked, Scope
 from monitor.windows.segments import admit
@@ -88,9 +88,9 @@ class PaneScores:
     @classmethod
     def of(cls, impressions: Events, pane: int, size: int, segment_cap: int) -> "PaneScores":
         scores, rows = np.sort(impressions["score"]), len(impressions)
-        tied = int(_ties(scores)[1].sum()) if (scores[1:] == scores[:-1]).any() else 0
-        ties = _ties_by_segment(impressions) if tied else {}
-        scopes, counts = [OVERALL], [(rows, tied)]
+        repeated, pairs = _ties(scores)
+        ties = _ties_by_segment(_with_scores(impressions, repeated)) if len(repeated) else {}
+        scopes, counts = [OVERALL], [(rows, int(pairs.sum()))]
         for dimension, column in impressions.segments.items():
             sizes = column.counts()
             for name in sorted(admit(sizes, [], segment_cap)):
@@ -115,10 +115,18 @@ class PaneScores:
         return cls(Sketch.merge([part.sketch for part in parts]), list(places), counts, moments)
 
 
+def _with_scores(impressions: Events, scores: Floats) -> Events:
+    found = KeyIndex(_keys(scores)).find(_keys(impressions["score"]))
+    return Events({"score": impressions["score"]}, {}, impressions.segments).where(found >= 0)
+
+
+def _keys(scores: Floats) -> Keys:
+    return mix(np.zeros(len(scores), np.uint64), (scores + 0.0).view(np.uint64))  # -0.0 becomes 0.0
+
+
 def _ties_by_segment(impressions: Events) -> dict[Scope, int]:
     """The pairs of rows with equal scores."""
-    score_keys = mix(np.zeros(len(impressions), np.uint64), impressions["score"].view(np.uint64))
-    found = {}
+    score_keys, found = _keys(impressions["score"]), {}
     for dimension, column in impressions.segments.items():
         # The code in the high bits keeps each segment's scores together.
         bits = np.uint64(len(column.names).bit_length())
@@ -132,7 +140,9 @@ def _ties_by_segment(impressions: Events) -> dict[Scope, int]:
 
 def _ties(ordered: Array) -> tuple[Array, Ints]:
     """The values that repeat, and the pairs that each makes."""
-    repeated, repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)
+    if not len(later := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return later, np.empty(0, np.int64)
+    repeated, repeats = np.unique(later, return_counts=True)
     return repeated, repeats * (repeats + 1) // 2
 
 

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.columns.compiled import Array, Floats, compiled, inlined, prefetch
-from monitor.measures.estimates import TOTAL, WEIGHT
+from monitor.columns.compiled import Array, Floats, add_at, compiled, inlined, prefetch
+from monitor.windows.rows import BUCKETS
 
 _LOOK_AHEAD = 24
+_CACHED_CELLS = 1000
 
 
 class Sweep(NamedTuple):
@@ -25,63 +26,64 @@ class Sweep(NamedTuple):
 
 @compiled
 def sweep_up(rows: Array, side: Floats, weights: int, cells: Array, sweep: Sweep) -> None:
-    start = 0
-    while start < len(rows):
-        end, both_classes = start + 1, False
-        while end < len(rows) and rows[end]["score"] == rows[start]["score"]:
-            both_classes |= rows[end]["positive"] != rows[start]["positive"]
-            end += 1
-        if end > start + 1:
+    start, end, both_classes, last = 0, 0, False, len(rows) - 1  # of the latest tie
+    for at in range(len(rows)):
+        row = rows[at]
+        if at >= end and at < last and rows[np.uint64(at + 1)]["score"] == row["score"]:
+            start, end, both_classes = at, at + 1, False
+            while end <= last and rows[np.uint64(end)]["score"] == row["score"]:
+                both_classes |= rows[np.uint64(end)]["positive"] != row["positive"]
+                end += 1
             _count_repeats(rows, cells, start, end, sweep)
-        # Where the classes tie, half of each row's weight goes below the others before the ranks
-        # are read, and half after.
-        if both_classes:
-            _raise_by_half(rows, side, weights, cells, start, end, True, sweep)
-        for row in range(start, end):
-            _prefetch(rows[np.uint64(min(row + _LOOK_AHEAD, len(rows) - 1))], cells, sweep)
-            weight = side[row, weights] if weights >= 0 else 1.0
-            _rank(rows[row], weight, 0.0 if both_classes else weight, cells, sweep)
-        if both_classes:
+            # Where the classes tie, half of each row's weight goes below the others before the
+            # ranks are read, and half after.
+            if both_classes:
+                _raise_by_half(rows, side, weights, cells, start, end, True, sweep)
+        _prefetch(rows, at, cells, sweep)
+        weight = side[at, weights] if weights >= 0 else 1.0
+        _rank(row, weight, 0.0 if both_classes else weight, cells, sweep)
+        if both_classes and at + 1 == end:
             _raise_by_half(rows, side, weights, cells, start, end, False, sweep)
-        start = end
+            both_classes = False
 
 
 @inlined
-def _prefetch(row: Array, cells: Array, sweep: Sweep) -> None:
-    levels = cells.shape[1]
-    first = 2 * levels * (row["positive"] * len(cells) + row["cell"])
-    prefetch(cells, levels * row["cell"])
-    prefetch(sweep.by_cell, first)
-    prefetch(sweep.by_cell, first + 2 * levels - 1)
+def _prefetch(rows: Array, at: int, cells: Array, sweep: Sweep) -> None:
+    if len(cells) > _CACHED_CELLS:
+        row, levels = rows[np.uint64(min(at + _LOOK_AHEAD, len(rows) - 1))], cells.shape[1]
+        first = 2 * levels * (row["positive"] * len(cells) + row["cell"])
+        prefetch(cells, levels * row["cell"])
+        prefetch(sweep.by_cell, first)
+        prefetch(sweep.by_cell, first + 2 * levels - 1)
 
 
 @inlined
 def _rank(row: Array, weight: float, rise: float, cells: Array, sweep: Sweep) -> None:
-    cell, bucket, own = row["cell"], row["bucket"], row["positive"]
-    scopes, by_bucket, by_level = cells[cell], sweep.by_bucket[own], sweep.by_cell[own, cell]
-    below, other_below = sweep.below[own], sweep.below[np.uint8(1 - own)]
-    by_level[0, WEIGHT] += weight
-    for level in range(len(scopes)):
-        scope = scopes[level]
+    cell, own, levels, scopes = row["cell"], row["positive"], cells.shape[1], len(sweep.repeats)
+    in_buckets, in_cells = (
+        own * scopes * BUCKETS + row["bucket"],
+        (own * len(cells) + cell) * levels,
+    )
+    other_below = sweep.below[np.uint8(1 - own)]
+    for level in range(levels):
+        scope = cells[cell, level]
+        sums = weight, weight * other_below[scope]
+        add_at(sweep.below, own * scopes + scope, (rise,))
+        add_at(sweep.by_bucket, 2 * (in_buckets + scope * BUCKETS), sums)
+        add_at(sweep.by_cell, 2 * (in_cells + level), sums)
+    for level in range(levels if len(sweep.moments) else 0):
+        scope = cells[cell, level]
         ranked = weight * other_below[scope]
-        below[scope] += rise
-        sums = by_bucket[scope, bucket]
-        sums[WEIGHT] += weight
-        sums[TOTAL] += ranked
-        by_level[level, TOTAL] += ranked
-    for level in range(len(scopes) if len(sweep.moments) else 0):
-        moments, ranked = sweep.moments[scopes[level], own], weight * other_below[scopes[level]]
-        moments[0] += weight**2
-        moments[1] += weight * ranked
-        moments[2] += ranked**2
+        add_at(sweep.moments, 3 * (2 * scope + own), (weight**2, weight * ranked, ranked**2))
 
 
 @inlined
 def _count_repeats(rows: Array, cells: Array, start: int, end: int, sweep: Sweep) -> None:
     score = rows[start]["score"]
     for row in range(start, end):
+        cell = rows[np.uint64(row)]["cell"]
         for level in range(cells.shape[1]):
-            scope = cells[rows[row]["cell"], level]
+            scope = cells[cell, level]
             sweep.repeats[scope] += score == sweep.last_tie[scope]
             sweep.last_tie[scope] = score
 

@@ -26,7 +26,7 @@ def encode(stored: object, name_block: NameBlock | None = None) -> bytes:
     def plain(other: object) -> object:
         if isinstance(other, np.ndarray):
             data = np.ascontiguousarray(other).reshape(-1).view(np.uint8).data
-            return other.dtype.str, other.shape, data
+            return other.dtype.str, other.shape, msgspec.msgpack.Ext(0, data)
         if isinstance(other, np.generic):
             return other.item()
         if isinstance(other, Block) and name_block:
@@ -48,7 +48,7 @@ def encode_with_blocks(stored: object, names: Iterator[str]) -> tuple[bytes, dic
     return encode(stored, name), blocks
 
 
-def decode(data: bytes, kind: Any, open_block: OpenBlock | None = None) -> Any:
+def decode(data: bytes | memoryview, kind: Any, open_block: OpenBlock | None = None) -> Any:
     """`open_block` gets a block's name and the stored type of its value."""
 
     def typed(wanted: Any, found: Any) -> object:
@@ -57,7 +57,8 @@ def decode(data: bytes, kind: Any, open_block: OpenBlock | None = None) -> Any:
         dtype, shape, raw = found
         return np.frombuffer(raw, dtype).reshape(shape).copy()  # the copy is aligned and writable
 
-    return msgspec.msgpack.decode(data, type=kind, dec_hook=typed)
+    # An extension's bytes come as a view. Format 1 has plain ones, which are copied twice.
+    return msgspec.msgpack.decode(data, type=kind, dec_hook=typed, ext_hook=lambda _, view: view)
 
 
 @dataclass(frozen=True)

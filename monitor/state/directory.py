@@ -188,7 +188,7 @@ class StateDirectory:
     def _read(self, number: int, check: CheckBlocks, *, salvage: bool) -> Saved:
         path = self._manifest(number)
         opened: dict[str, Block[Any]] = {}
-        line, _, data = read_whole(path).partition(b"\n")
+        line, _, data = bytes(read_whole(path)).partition(b"\n")
 
         def open_block(name: str, kind: Any) -> Block[Any]:
             if name in self.folder.damaged and kind is not format1.Events:

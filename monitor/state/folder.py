@@ -6,12 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from crc32c import crc32c
 from msgspec import MsgspecError
 
 from monitor.blocks import Block
 from monitor.errors import UserError
 from monitor.state import codec
+from monitor.threads import threaded_map
 
 
 class Damaged(UserError):
@@ -67,15 +69,18 @@ class BlockFolder:
 
     def check(self, checksums: Mapping[str, int]) -> dict[str, str]:
         """What is wrong with each of these blocks that is not whole."""
-        problems = {}
-        for name, checksum in checksums.items():
-            try:
-                self._checked(name, checksum)
-            except Damaged as problem:
-                problems[name] = str(problem)
-        return problems
 
-    def _checked(self, name: str, checksum: int) -> bytes:
+        def problem_with(name: str) -> str | None:
+            try:
+                self._checked(name, checksums[name])
+            except Damaged as problem:
+                return str(problem)
+            return None
+
+        found = zip(checksums, threaded_map(problem_with, checksums), strict=True)
+        return {name: problem for name, problem in found if problem}
+
+    def _checked(self, name: str, checksum: int) -> memoryview:
         data = read_whole(self.path / name)
         if crc32c(data) != checksum:
             raise Damaged(f"{self.path / name} fails its checksum")
@@ -91,9 +96,12 @@ class BlockFolder:
         return schema.load(self._load(name, checksum, schema.stored))
 
 
-def read_whole(path: Path) -> bytes:
+def read_whole(path: Path) -> memoryview:
+    """Into an array, as NumPy asks for huge pages, which are far cheaper to fault in."""
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            data = np.empty(os.fstat(file.fileno()).st_size, np.uint8).data
+            return data[: file.readinto(data)]
     except OSError as error:
         raise Damaged(f"{path} cannot be read: {error.strerror}") from None
 

@@ -2,11 +2,28 @@
 
 import numpy as np
 
-from monitor.columns.compiled import Array, Floats, Ints, Keys, compiled
+from monitor.columns.compiled import Array, Floats, Ints, Keys, compiled, prefetch
 from monitor.columns.keys import KeyIndex, mix
 
 _CHUNK = 1 << 20
+_LOOK_AHEAD = 24
 _MAGNITUDE = (1 << 63) - 1
+
+
+def sorted_rows(rows: Array, side: Floats) -> tuple[Array, Floats]:
+    """A copy, in order of score."""
+    order, copy = score_order(rows["score"]), np.empty_like(rows)
+    _gather(rows, order, copy)
+    return copy, side.take(order, 0) if side.size else side
+
+
+@compiled
+def _gather(rows: Array, order: Ints, into: Array) -> None:
+    for at in range(len(order)):
+        upcoming = order[np.uint64(min(at + _LOOK_AHEAD, len(order) - 1))]
+        prefetch(rows, upcoming)
+        prefetch(rows, upcoming + 1)  # a row may end in the next line of the cache
+        into[at] = rows[np.uint64(order[at])]
 
 
 def score_order(scores: Floats) -> Ints:

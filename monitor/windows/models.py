@@ -13,6 +13,7 @@ from monitor.columns.events import Events
 from monitor.columns.keys import KeyIndex, mix
 from monitor.columns.text import Coded
 from monitor.config.monitors import Monitor
+from monitor.threads import read_ahead
 from monitor.windows.encoder import cluster_keys, row_keys
 from monitor.windows.rows import MODEL, OVERALL, Ranked, Scope, Withheld
 from monitor.windows.store import Store
@@ -213,9 +214,9 @@ class ModelWindows:
 
     def _load(self, model: str, most_bytes: int) -> bool:
         store = self.stores[model] = self._new_store()
-        for one in self.sealed[model]:
-            if one.pane > self._newest - self._panes:
-                store.add(self._sample(one.read()), one.pane)
+        held = [one for one in self.sealed[model] if one.pane > self._newest - self._panes]
+        for pane, rows in read_ahead((one.pane, self._sample(one.read())) for one in held):
+            store.add(rows, pane)
             if self._is_over(most_bytes):
                 return False
         return True

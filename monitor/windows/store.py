@@ -7,12 +7,14 @@ from sortedcontainers import SortedDict
 
 from monitor.columns.compiled import Array, Flags, Floats, Keys
 from monitor.columns.events import Events
+from monitor.threads import threaded_map
 from monitor.windows.encoder import PANE_NUMBERS, Encoder, side_columns
 from monitor.windows.growing import Growing
-from monitor.windows.merge import find_rows, keep_newest, merge_from_the_top, score_order
+from monitor.windows.merge import find_rows, keep_newest, merge_from_the_top, sorted_rows
 from monitor.windows.rows import ROW, Ranked, Scope, Withheld
 
 _WORKING_BYTES_A_ROW, _BYTES_A_CODE, _BYTES_A_CELL_AND_LEVEL = 10, 48, 200
+_WORTH_THREADS = 250_000
 _MOST_UNMERGED = 1 / 4  # of the merged rows, so that sorting them fits in the working bytes
 
 
@@ -124,8 +126,7 @@ class Store:
     def _merge_new_rows(self) -> None:
         rows, side, start = self._rows.array, self._side.array, self._merged
         if start < len(rows):
-            order = score_order(rows["score"][start:])
-            new = rows[start:].take(order), side[start:].take(order, 0)
+            new = sorted_rows(rows[start:], side[start:])
             merge_from_the_top(rows, side, *new)
             self._merged, self._just_merged = len(rows), new
 
@@ -159,7 +160,8 @@ class Store:
         return outside
 
     def _encoded(self, joined: Events, pane: int, out: Array | None = None) -> Array:
-        encoded = self._encoder.encode(joined, pane, self._oldest)
+        mapped = threaded_map if len(joined) >= _WORTH_THREADS else map
+        encoded = self._encoder.encode(joined, pane, self._oldest, mapped)
         return encoded.rows(joined["score"], np.arange(len(joined), dtype=np.uint32), out)
 
     def _side_of(self, joined: Events) -> Floats:

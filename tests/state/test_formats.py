@@ -55,7 +55,7 @@ def values_in(path):
             for inner in value:
                 yield from leaves(inner, place)
         else:
-            yield place, repr(value)
+            yield place, repr(value.data if isinstance(value, msgspec.msgpack.Ext) else value)
 
     blocks = {one.name: one for one in (path / "blocks").iterdir()}
     return list(leaves(msgspec.msgpack.decode(state_bytes(path))["monitors"], ()))
