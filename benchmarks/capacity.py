@@ -7,7 +7,7 @@ minute. CPU is the daemon's own, over simulated minutes with a full window.
 import argparse
 import time
 
-from benchmarks.harness import print_table, scratch
+from benchmarks.harness import installations, print_table, scratch
 from benchmarks.live import Live
 from monitor.demo.traffic import Traffic
 
@@ -15,9 +15,9 @@ MEASURED_MINUTES = 6
 _DAILY_LOW = 1.14  # the simulated night has more than the mean traffic
 
 
-def row(rows: int) -> list[str]:
+def row(rows: int, command: list) -> list[str]:
     traffic = Traffic(0, rows / 60 / _DAILY_LOW, click_rate=0.03, slate=20, users=rows // 20)
-    with scratch() as folder, Live(folder, traffic, {"memory_limit": "16GiB"}) as live:
+    with scratch() as folder, Live(folder, traffic, {"memory_limit": "16GiB"}, command) as live:
         with live.daemon:
             live.send(73)
             live.newest_result()
@@ -42,7 +42,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[18_000_000, 190_000_000])
     header = ["Rows in the window", "Impressions/s", "Cores", "Peak memory", "Bytes a row", "Disk"]
-    print_table([*header, "Kill to next window"], map(row, parser.parse_args().rows))
+    arguments, commands = installations(parser)
+    rows = ([name, *row(size, of)] for size in arguments.rows for name, of in commands.items())
+    print_table(["aucmon", *header, "Kill to next window"], rows)
 
 
 if __name__ == "__main__":

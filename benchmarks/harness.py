@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import argparse
 import json
 import tempfile
 import time
@@ -15,7 +16,7 @@ from monitor.times import MINUTE, format_time
 from tests.support.apache_kafka import ApacheKafka
 from tests.support.certificates import make_certificates
 from tests.support.engines import START, feed_section
-from tests.support.programs import Daemon
+from tests.support.programs import AUCMON, Daemon
 from tests.support.secured_brokers import secured_broker
 from tests.support.token_server import signing_key
 
@@ -26,6 +27,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def installations(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, dict[str, list]]:
+    """The arguments, and the command of this checkout and of each that `--beside` names."""
+    parser.add_argument("--beside", action="append", default=[], metavar="PATH_OF_AUCMON")
+    arguments = parser.parse_args()
+    return arguments, {"this checkout": AUCMON} | {path: [path] for path in arguments.beside}
 
 
 @contextmanager
@@ -86,6 +94,7 @@ class Backlog(Broker):
     ) -> None:
         super().__init__({"impressions": partitions, "labels": 3})
         tables, self._tls = {"impressions": impressions, "labels": clicks}, tls
+        self.command = AUCMON
         self.counts = {topic: len(table) for topic, table in tables.items()}
         self._newest = min(table["ts"].max() for table in tables.values())
         batching = {"batch.num.messages": per_batch, "compression.type": codec}
@@ -111,7 +120,8 @@ class Backlog(Broker):
         kafka = self.section(tls=self._tls)
         section = feed_section(wait="10m", step="5m") | changes
         sections = [section | {"name": f"feed-{number}"} for number in range(monitors)]
-        return Daemon(folder, {"kafka": kafka, "monitors": sections} | (config or {}), quiet=True)
+        config = {"kafka": kafka, "monitors": sections} | (config or {})
+        return Daemon(folder, config, quiet=True, command=self.command)
 
     def wait_until_done(self, daemon: Daemon, monitors: int = 1) -> list[dict]:
         """Until the last window that the backlog closes, with a minute for sparse partitions."""

@@ -12,7 +12,7 @@ from monitor.demo.broker import Sender, as_messages
 from monitor.demo.traffic import Traffic
 from monitor.times import MINUTE, format_time
 from tests.support.engines import START, feed_section
-from tests.support.programs import Daemon, eventually
+from tests.support.programs import AUCMON, Daemon, eventually
 
 _ROWS_A_SEND = 500_000
 _MOST_UNREAD = 2_000_000
@@ -24,7 +24,12 @@ class Live(Broker):
     """An hour's window and a 10-minute wait, unless `changes` to the monitor say otherwise."""
 
     def __init__(
-        self, folder: Path, traffic: Traffic, config: dict | None = None, **changes: object
+        self,
+        folder: Path,
+        traffic: Traffic,
+        config: dict | None = None,
+        command: list = AUCMON,
+        **changes: object,
     ) -> None:
         super().__init__({"impressions": 64, "labels": 8}, _RETENTION)
         self.traffic, self.now, self.sent = traffic, START, 0
@@ -34,7 +39,10 @@ class Live(Broker):
         self._clicks = pl.DataFrame()
         monitor = feed_section(wait="10m", step="1m") | changes
         self.daemon = Daemon(
-            folder, {"kafka": self.section(), "monitors": [monitor]} | (config or {}), quiet=True
+            folder,
+            {"kafka": self.section(), "monitors": [monitor]} | (config or {}),
+            quiet=True,
+            command=command,
         )
 
     def send(self, minutes: int, *, keep_pace: bool = True) -> None:

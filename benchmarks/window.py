@@ -33,9 +33,9 @@ class Sliding:
         pane = self._shape.pane(self._next, self._rows)
         began = time.perf_counter()
         self.store.slide_to(self._next)
-        self.store.add(pane)
+        self.store.add(pane, self._next)
         if compute:
-            compute(self.store.window(PANES))
+            compute(self.store.window(PANES, {}))
         self._next += 1
         return time.perf_counter() - began
 
@@ -73,7 +73,7 @@ def rapidstats_seconds(ranked: Ranked) -> float:
     return seconds
 
 
-def cases(rows: int) -> Iterator[list[str]]:
+def cases(rows: int, only: str) -> Iterator[list[str]]:
     for name, count, shape in (
         ("75 segments, a million users, 3% positive", rows, USUAL),
         ("A tenth of the rows and users", rows // 10, replace(USUAL, users=100_000)),
@@ -84,9 +84,11 @@ def cases(rows: int) -> Iterator[list[str]]:
         ("One user with a tenth of the rows", rows, replace(USUAL, heavy_user=0.1)),
         ("Weights", rows, replace(USUAL, weights=True)),
     ):
+        if only not in name:
+            continue
         window = Sliding(count, shape)
         aucs, table = window.best(aucs_and_ties), window.best(whole_table)
-        peer = None if shape.weights else rapidstats_seconds(window.store.window(PANES))
+        peer = None if shape.weights else rapidstats_seconds(window.store.window(PANES, {}))
         against = [f"{peer:.2f} s", f"{peer / aucs:.1f}x"] if peer else ["-", "-"]
         yield [
             name,
@@ -101,4 +103,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=18_000_000)
     header = ["Window", "AUC and ties", "rapidstats", "Lead", "Every measure", "Memory allowed for"]
-    print_table(header, cases(parser.parse_args().rows))
+    parser.add_argument("--only", default="", help="a part of a case's name")
+    arguments = parser.parse_args()
+    print_table(header, cases(arguments.rows, arguments.only))

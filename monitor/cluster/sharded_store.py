@@ -212,4 +212,5 @@ def _combined(parts: Sequence[Status]) -> Status:
         (sum(one.newest_labels[0] for one in parts), sum(one.newest_labels[1] for one in parts)),
         [size for one in parts for size in one.bytes],
         max(one.halvings for one in parts),
+        max(one.rows for one in parts),
     )

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Checkpointer:
-    """One is written at a time. `unsaved_rows` are those that only memory holds.
+    """One is written at a time. `unsaved_rows` have come into memory since the last one.
 
     `write_first` writes whatever must be on disk before a checkpoint is.
     """

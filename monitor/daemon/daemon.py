@@ -183,8 +183,8 @@ class Daemon:
         )
 
     def _checkpoint_if_due(self) -> None:
-        checkpoints, most = self._checkpoints, self._budget.unsaved_rows
-        if checkpoints.unsaved_rows > most:
+        checkpoints, held = self._checkpoints, self._pipeline.held_rows
+        if min(checkpoints.unsaved_rows, held) > self._budget.unsaved_rows:
             checkpoints.wait()  # the disk is slower than the events
         if checkpoints.is_busy:
             return
@@ -195,7 +195,9 @@ class Daemon:
         if checkpoints.status.failing:
             due = since >= min(interval, _RETRY_SECONDS)
         else:
-            due = since >= interval or checkpoints.unsaved_rows > most / 2
+            due = since >= interval or self._budget.wants_a_checkpoint(
+                checkpoints.unsaved_rows, held
+            )
         if due:
             checkpoints.start(self._pipeline.save)
 

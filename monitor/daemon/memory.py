@@ -12,7 +12,7 @@ _FIXED_BYTES = 640 << 20
 _FIXED_THREADS, _BYTES_A_THREAD = 2, 128 << 20  # of those that decode
 _FOR_WINDOWS, _FOR_JOINING, _FOR_UNSAVED = 0.6, 0.15, 0.15
 _BYTES_A_JOINING_ROW, _BYTES_AN_UNSAVED_ROW = 300, 64
-_MOST_UNSAVED_ROWS = 8_000_000
+_MOST_UNSAVED_ROWS, _WORTH_A_CHECKPOINT = 8_000_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,17 @@ class Budget:
 
     @property
     def unsaved_rows(self) -> int:
-        """Rows that may be in memory only. A checkpoint starts at half of this, and frees them."""
+        """Rows that may be in memory only. Past this, reading waits for the disk."""
         return min(_MOST_UNSAVED_ROWS, round(_FOR_UNSAVED * self._usable / _BYTES_AN_UNSAVED_ROW))
+
+    def wants_a_checkpoint(self, new_rows: int, held_rows: int) -> bool:
+        """To free memory, given the rows that have come since the last one, and all still held.
+
+        While all fit, what a backlog would write is dropped seconds later. Once they do not, they
+        must be written anyway, and the sooner that is, the less memory they take.
+        """
+        enough = self.unsaved_rows / 2
+        return held_rows > enough and new_rows > min(enough, _WORTH_A_CHECKPOINT)
 
     def is_nearly_used(self, resident_bytes: int) -> bool:
         return resident_bytes > (1 - _FOR_JOINING) * self.limit

@@ -31,7 +31,7 @@ class Pipeline:
         open_feed: live.OpenFeed = live.open_feed,
         clock: Callable[[], int] = now_ms,
     ) -> None:
-        self._clock = clock
+        self._clock, self._sampled_rows = clock, 0
         self.funnels = {
             monitor.name: Funnel(monitor, backend.row_stores(monitor, folder))
             for monitor in config.monitors
@@ -58,11 +58,17 @@ class Pipeline:
                 self.funnels[name].add_gap(engine, gap)
         self.reader = Reader(self.feed)
 
+    @property
+    def held_rows(self) -> int:
+        """No fewer than a process has in memory only. Samples count until they are saved."""
+        return self._sampled_rows + sum(one.rows.status.rows for one in self.engines.values())
+
     def work_off(self, polled: Polled) -> Iterator[int]:
         """Yields after taking the events in and after each pane, with the rows newly in memory."""
         deliveries = polled.deliveries
         sealing = {name: self.funnels[name].receive(one) for name, one in deliveries.items()}
         self._cursor, self.status, self._rejects = polled.cursor, polled.status, polled.rejects
+        self._sampled_rows += sum(one.sampled_rows for one in deliveries.values())
         yield sum(one.rows for one in deliveries.values())
         for name, panes in sealing.items():
             for engine, results in panes:
@@ -71,6 +77,7 @@ class Pipeline:
                 yield engine.rows.status.newest_rows
 
     def save(self) -> Saved:
+        self._sampled_rows = 0
         monitors = {name: engines.save(engine) for name, engine in self.engines.items()}
         return Saved(monitors, self._cursor, self._published_at)
 

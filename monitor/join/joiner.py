@@ -68,6 +68,12 @@ class Joiner:
             "set_aside": self._set_aside,
         }
 
+    @property
+    def rows(self) -> int:
+        """How much it holds. Three entries that are little more than an id count as a row."""
+        parts = self.parts.items()
+        return sum(of.rows // (1 if kind in self.OF_IMPRESSIONS else 3) for kind, of in parts)
+
     def restore(self, sealed_until: int, open_from: int, saved: SavedPanes) -> None:
         self.sealed_until, self.open_from = sealed_until, open_from
         for kind, panes in self.parts.items():

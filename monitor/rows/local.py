@@ -71,6 +71,7 @@ class LocalStore:
             joiner.newest_labels,
             [windows.bytes],
             windows.halvings,
+            windows.rows + joiner.rows,
         )
 
     def add(

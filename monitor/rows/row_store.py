@@ -39,7 +39,8 @@ class Status(NamedTuple):
     `next_pane` is the first unsealed one that may have rows, and `waiting` are those that have
     impressions. `newest_rows` are the last sealed pane's, and `newest_labels` the matched and the
     orphan labels that bear its time. `bytes` are the windows', for each process. The windows hold
-    one user in 2 to the power of `halvings`.
+    one user in 2 to the power of `halvings`. `rows` are all that a checkpoint of the fullest
+    process would hold.
     """
 
     sealed_until: int
@@ -54,6 +55,7 @@ class Status(NamedTuple):
     newest_labels: tuple[int, int]
     bytes: list[int]
     halvings: int
+    rows: int
 
     @property
     def sample_ratio(self) -> float:

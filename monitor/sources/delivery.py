@@ -28,9 +28,13 @@ class Delivery:
 
     @property
     def rows(self) -> int:
-        """How much memory it takes. Eight of a sample's cells count as a row."""
-        sampled = sum(len(sample) + sample.cells.size // 8 for sample in self.samples)
-        return sampled + sum(len(events) for _, events in self.events)
+        """How much memory it takes."""
+        return self.sampled_rows + sum(len(events) for _, events in self.events)
+
+    @property
+    def sampled_rows(self) -> int:
+        """Eight of a sample's cells count as a row."""
+        return sum(len(sample) + sample.cells.size // 8 for sample in self.samples)
 
     def by_stream(self) -> dict[Stream, Events]:
         """Of a delivery whose events are all in this process."""

@@ -1,8 +1,8 @@
 """The folder of blocks, each a file that is written once."""
 
 import os
-from collections.abc import Collection, Mapping
-from functools import partial
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from monitor.blocks import Block
 from monitor.errors import UserError
 from monitor.state import codec
 from monitor.threads import threaded_map
+
+_CACHED_BYTES = 1 << 18
 
 
 class Damaged(UserError):
@@ -72,7 +74,7 @@ class BlockFolder:
 
         def problem_with(name: str) -> str | None:
             try:
-                self._checked(name, checksums[name])
+                self._verify(name, checksums[name], _pieces(self.path / name, _CACHED_BYTES))
             except Damaged as problem:
                 return str(problem)
             return None
@@ -80,15 +82,14 @@ class BlockFolder:
         found = zip(checksums, threaded_map(problem_with, checksums), strict=True)
         return {name: problem for name, problem in found if problem}
 
-    def _checked(self, name: str, checksum: int) -> memoryview:
-        data = read_whole(self.path / name)
-        if crc32c(data) != checksum:
+    def _verify(self, name: str, checksum: int, pieces: Iterable[memoryview]) -> None:
+        if reduce(lambda so_far, piece: crc32c(piece, so_far), pieces, 0) != checksum:
             raise Damaged(f"{self.path / name} fails its checksum")
-        return data
 
     def _load(self, name: str, checksum: int, kind: Any) -> Any:
+        self._verify(name, checksum, [data := read_whole(self.path / name)])
         try:
-            return codec.decode(self._checked(name, checksum), kind)
+            return codec.decode(data, kind)
         except MsgspecError as error:
             raise Damaged(f"{self.path / name} is damaged: {error}") from None
 
@@ -97,11 +98,16 @@ class BlockFolder:
 
 
 def read_whole(path: Path) -> memoryview:
-    """Into an array, as NumPy asks for huge pages, which are far cheaper to fault in."""
+    return next(_pieces(path), memoryview(b""))
+
+
+def _pieces(path: Path, size: int | None = None) -> Iterator[memoryview]:
+    """Each overwrites the one before. NumPy asks for huge pages, which are cheap to fault in."""
     try:
         with path.open("rb") as file:
-            data = np.empty(os.fstat(file.fileno()).st_size, np.uint8).data
-            return data[: file.readinto(data)]
+            buffer = np.empty(size or os.fstat(file.fileno()).st_size, np.uint8).data
+            while count := file.readinto(buffer):
+                yield buffer[:count]
     except OSError as error:
         raise Damaged(f"{path} cannot be read: {error.strerror}") from None
 

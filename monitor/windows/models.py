@@ -84,6 +84,11 @@ class ModelWindows:
         return sum(one.rows for of_model in newest for one in of_model)
 
     @property
+    def rows(self) -> int:
+        """About as many as the sealed panes have."""
+        return sum(map(len, self.stores.values())) << self.halvings
+
+    @property
     def bytes(self) -> int:
         return self.bytes_at(1)
 

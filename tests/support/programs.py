@@ -90,8 +90,8 @@ def running(command, log):
 class Daemon:
     """`aucmon run` in a process of its own. Enter it again to restart it."""
 
-    def __init__(self, folder, config, quiet=False, options=()):
-        self._quiet, self.options = quiet, options
+    def __init__(self, folder, config, quiet=False, options=(), command=AUCMON):
+        self._quiet, self.options, self._command = quiet, options, command
         self.address = f"127.0.0.1:{free_port()}"
         self.config_path, self.log_path = folder / "aucmon.yaml", folder / "aucmon.log"
         self._defaults = {"listen": self.address, "state": {"directory": str(folder / "state")}}
@@ -102,7 +102,7 @@ class Daemon:
 
     def __enter__(self):
         self._running = running(
-            [*AUCMON, "run", "--config", self.config_path, *self.options], self.log_path
+            [*self._command, "run", "--config", self.config_path, *self.options], self.log_path
         )
         self.process = self._running.__enter__()
         return self
