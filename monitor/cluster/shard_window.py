@@ -12,6 +12,7 @@ from monitor.cluster.split_requests import SplitRequests
 from monitor.columns.compiled import Keys
 from monitor.config.measures import MeasureSettings
 from monitor.measures.compute import has_a_user
+from monitor.measures.groups import groups_with_a_positive
 from monitor.measures.pointwise import RowSums, sum_rows
 from monitor.measures.request_lists import Requests, measure_requests
 from monitor.measures.sketch import Sketch
@@ -54,18 +55,25 @@ class Window:
         self.split_requests = SplitRequests(own, self._request_keys if self._given else None)
         users = None
         if self._given and common.users:
-            users = measure_users(own.ranked, self._settings)
+            by_user, _ = groups_with_a_positive(replace(own.ranked, requests=0))
+            users = measure_users(own.ranked, by_user, self._settings)
             users = replace(users, gauc=own.tally(users.gauc))
         return own.row_sums(sum_rows(own.ranked, logit=logit)), users
 
     def measure_requests(self) -> list[Requests]:
         """Of the requests that only this shard has, and of the split ones gathered here."""
         own, split = self._own, self.split_requests
-        found = [measure_requests(one, self._settings) for one in split.gathered()]
-        if self._given and (local := measure_requests(split.staying(), self._settings)):
+        found = [self._requests_of(one) for one in split.gathered()]
+        if self._given and (local := self._requests_of(split.staying())):
             ndcg_at, others = (
                 {key: own.tally(tally) for key, tally in tallies.items()}
                 for tallies in (local.ndcg_at, local.others)
             )
             found.append(Requests(own.tally(local.ndcg), ndcg_at, others))
         return [one for one in found if one]
+
+    def _requests_of(self, ranked: Ranked) -> Requests | None:
+        if not ranked.requests:
+            return None
+        _, by_request = groups_with_a_positive(replace(ranked, users=0))
+        return measure_requests(ranked, by_request, self._settings)

@@ -9,6 +9,7 @@ from monitor.config.measures import MeasureSettings
 from monitor.measures.catalog import MEASURES
 from monitor.measures.estimates import WEIGHT, Estimate, Tally
 from monitor.measures.extras import Basis, Extras, compute_extras
+from monitor.measures.groups import groups_with_a_positive
 from monitor.measures.measured import Measured
 from monitor.measures.pairs import ROUNDING, Pairs, count_pairs
 from monitor.measures.pointwise import Pointwise, ScoreType, sum_rows
@@ -38,13 +39,17 @@ def measure(
     """`ranked` is not empty. Without a `score_type`, the probability measures are undefined."""
     ranked = with_sampling_undone(ranked, settings.negative_sample_rate)
     logit, clustered = score_type == "logit", has_a_user(ranked)
-    users = BackgroundJob(measure_users, ranked, settings=settings) if ranked.users else None
+    grouping = BackgroundJob(groups_with_a_positive, ranked)
     summing = BackgroundJob(sum_rows, ranked, logit=logit)
     with np.errstate(all="ignore"):
-        requests = measure_requests(ranked, settings)
         pairs = count_pairs(ranked, delong=not clustered or "standard_errors" in settings.extras)
-        descent = sweep_thresholds(ranked, pairs.class_weights(ALL_TRAFFIC))
         rows = summing.result().finish(ranked.cells)
+        by_user, by_request = grouping.result()
+        users = None
+        if ranked.users:
+            users = BackgroundJob(measure_users, ranked, groups=by_user, settings=settings)
+        requests = measure_requests(ranked, by_request, settings) if ranked.requests else None
+        descent = sweep_thresholds(ranked, pairs.class_weights(ALL_TRAFFIC))
     sums = Sums(rows, pairs, descent, users.result() if users else None, requests, clustered)
     return finish(sums, LocalScan(ranked), settings, score_type)
 

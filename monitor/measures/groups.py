@@ -1,6 +1,6 @@
 """Each user's or request's rows, in score order."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from monitor.windows.rows import NOBODY, Ranked
 
 _HAS_A_POSITIVE = 1 << 31
 _LOOK_AHEAD = 16
+_SPARE = 0  # the place of all rows that are in no group, which saves the loop a branch
 
 
 class Groups(NamedTuple):
@@ -17,54 +18,86 @@ class Groups(NamedTuple):
     bounds: Ints
     members: Array
 
+    @property
+    def sizes(self) -> Ints:
+        return self.bounds[1:] - self.bounds[:-1]
+
     def means(self, column: Floats) -> Floats:
         """Each group's mean of a column that has an entry for every row."""
-        totals = np.add.reduceat(column[self.members[:-1]], self.bounds[:-1])
-        means: Floats = totals / np.diff(self.bounds)
+        totals = np.add.reduceat(column[self.members], self.bounds[:-1])
+        means: Floats = totals / self.sizes
         return means
 
 
-def groups_with_a_positive(ranked: Ranked, by: Literal["user", "request"]) -> Groups:
-    """Those with at least two rows. A counting sort: it keeps the order that the rows are in."""
-    counts = np.zeros(ranked.users if by == "user" else ranked.requests, np.uint32)
-    _count(ranked.rows, by == "user", counts)
-    counts[NOBODY] = 0
-    wanted = np.flatnonzero(counts >= _HAS_A_POSITIVE + 2)
-    bounds = np.zeros(len(wanted) + 1, np.int64)
-    np.cumsum(counts[wanted] - _HAS_A_POSITIVE, out=bounds[1:])
+def groups_with_a_positive(ranked: Ranked) -> tuple[Groups, Groups]:
+    """The users and the requests that also have at least two rows.
 
-    # The other rows all go to one spare place at the end, which spares the loop a branch.
-    members = np.empty(bounds[-1] + 1, np.uint32)
-    places = counts
-    places[:] = bounds[-1]
-    places[wanted] = bounds[:-1]
-    _place(ranked.rows, by == "user", places, members)
+    A counting sort, which keeps the order of the rows. Both share its two passes over them.
+    """
+    users, requests = np.zeros(ranked.users, np.uint32), np.zeros(ranked.requests, np.uint32)
+    _count(ranked.rows, users, requests)
+    by_user, by_request = _empty_groups(users), _empty_groups(requests)
+    _place(ranked.rows, users, by_user.members, requests, by_request.members)
+    return by_user, by_request
+
+
+def _empty_groups(counts: Array) -> Groups:
+    """Turns each count into the place of the group's first row."""
+    bounds = np.empty(len(counts) + 1, np.int64)
+    bounds = bounds[: _allot(counts, bounds) + 1]
+    members = np.empty(bounds[-1], np.uint32)
+    members[_SPARE] = 0
     return Groups(bounds, members)
 
 
+@compiled
+def _count(rows: Array, users: Array, requests: Array) -> None:
+    for at in range(len(rows)):
+        row, upcoming = rows[at], _ahead(rows, at, 2)
+        flag = row["positive"] * _HAS_A_POSITIVE
+        prefetch(rows, at + 8 * _LOOK_AHEAD)
+        if len(users):
+            prefetch(users, upcoming["user"])
+            users[row["user"]] = (users[row["user"]] + 1) | flag
+        if len(requests):
+            prefetch(requests, upcoming["request"])
+            requests[row["request"]] = (requests[row["request"]] + 1) | flag
+
+
+@compiled
+def _allot(counts: Array, bounds: Ints) -> int:
+    groups, end = 0, _SPARE + 1
+    for code in range(len(counts)):
+        size = counts[code] - _HAS_A_POSITIVE
+        wanted = (size >= 2) & (code != NOBODY)
+        bounds[np.uint64(groups)], counts[code] = end, wanted * end
+        groups, end = groups + wanted, end + wanted * size
+    bounds[groups] = end
+    return groups
+
+
+@compiled
+def _place(rows: Array, users: Array, of_users: Array, requests: Array, of_requests: Array) -> None:
+    for at in range(len(rows)):
+        row, near, far = rows[at], _ahead(rows, at, 1), _ahead(rows, at, 2)
+        prefetch(rows, at + 8 * _LOOK_AHEAD)
+        if len(users):
+            _append(at, users, of_users, row["user"], near["user"], far["user"])
+        if len(requests):
+            _append(at, requests, of_requests, row["request"], near["request"], far["request"])
+
+
 @inlined
-def _group(rows: Array, row: int, by_user: bool) -> int:
-    """Past the end, that of the last row."""
-    one = rows[np.uint64(min(row, len(rows) - 1))]
-    group: int = one["user"] if by_user else one["request"]
-    return group
+def _append(row: int, places: Array, members: Array, group: int, near: int, far: int) -> None:
+    """`near` and `far` are the groups of rows to come."""
+    prefetch(places, far)
+    prefetch(members, places[near])
+    place = places[group]
+    members[place], places[group] = row, place + (place != _SPARE)
 
 
-@compiled
-def _count(rows: Array, by_user: bool, counts: Array) -> None:
-    for row in range(len(rows)):
-        prefetch(counts, _group(rows, row + 2 * _LOOK_AHEAD, by_user))
-        group = _group(rows, row, by_user)
-        counts[group] = (counts[group] + 1) | (rows[row]["positive"] * _HAS_A_POSITIVE)
-
-
-@compiled
-def _place(rows: Array, by_user: bool, places: Array, members: Array) -> None:
-    spare = len(members) - 1
-    for row in range(len(rows)):
-        prefetch(places, _group(rows, row + 2 * _LOOK_AHEAD, by_user))
-        prefetch(members, places[_group(rows, row + _LOOK_AHEAD, by_user)])
-        group = _group(rows, row, by_user)
-        place = places[group]
-        members[place] = row
-        places[group] = place + (place != spare)
+@inlined
+def _ahead(rows: Array, at: int, steps: int) -> Array:
+    """Past the end, the last row."""
+    row: Array = rows[np.uint64(min(at + steps * _LOOK_AHEAD, len(rows) - 1))]
+    return row

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from monitor.config.measures import MeasureSettings
 from monitor.measures.estimates import Tally
-from monitor.measures.groups import groups_with_a_positive
+from monitor.measures.groups import Groups
 from monitor.measures.lists import (
     AVERAGE_PRECISION,
     NDCG,
@@ -24,15 +24,11 @@ class Requests:
     others: dict[str, Tally]
 
 
-def measure_requests(ranked: Ranked, settings: MeasureSettings) -> Requests | None:
-    if not ranked.requests:
-        return None
-    groups = groups_with_a_positive(ranked, "request")
-
+def measure_requests(ranked: Ranked, groups: Groups, settings: MeasureSettings) -> Requests:
     def tally(kind: int, k: int = 1) -> Tally:
-        return measure_lists(
-            ranked, groups, ListMeasure(kind, k, settings.gain == "exponential")
-        ).tally
+        return measure_lists(ranked, groups, ListMeasure(kind, k, settings.gain == "exponential"))[
+            0
+        ]
 
     kinds = {"mrr": RECIPROCAL_RANK, "map": AVERAGE_PRECISION} if "lists" in settings.extras else {}
     return Requests(

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.columns.compiled import Floats
 from monitor.config.measures import MeasureSettings
 from monitor.measures.estimates import TOTAL, WEIGHT, Tally
-from monitor.measures.groups import groups_with_a_positive
+from monitor.measures.groups import Groups
 from monitor.measures.lists import AUC, ListMeasure, measure_lists
 from monitor.windows.rows import ALL_TRAFFIC, Ranked
 
@@ -50,23 +50,21 @@ class Users:
         }
 
 
-def measure_users(ranked: Ranked, settings: MeasureSettings) -> Users:
-    least = settings.gauc_min_positives, settings.gauc_min_negatives
-    groups = groups_with_a_positive(ranked, "user")
-    lists = measure_lists(
-        ranked, groups, ListMeasure(AUC, min_positives=least[0], min_negatives=least[1])
+def measure_users(ranked: Ranked, groups: Groups, settings: MeasureSettings) -> Users:
+    rule = ListMeasure(
+        AUC, min_positives=settings.gauc_min_positives, min_negatives=settings.gauc_min_negatives
     )
-    weightings = {
-        "gauc_by_positives": lists.positive_weight,
-        "gauc_uniform": np.ones(len(lists.value)),
-    }
+    tally, found = measure_lists(ranked, groups, rule)
+    counted = np.flatnonzero(~np.isnan(found[:, 0]))
+    value, weight, positive_weight = found.take(counted, 0).T
+    weightings = {"gauc_by_positives": positive_weight, "gauc_uniform": np.ones(len(value))}
     if (column := ranked.side_column("user_weight")) >= 0:
-        weightings["gauc_by_user_weight"] = groups.means(ranked.side[:, column])[lists.group]
-    others = {key: np.array([of.sum(), (lists.value * of).sum()]) for key, of in weightings.items()}
+        weightings["gauc_by_user_weight"] = groups.means(ranked.side[:, column])[counted]
+    others = {key: np.array([of.sum(), (value * of).sum()]) for key, of in weightings.items()}
     each = np.empty((0, 3))
     if "users" in settings.extras:
-        each = np.column_stack([lists.value, lists.weight, lists.rows])
-    return Users(lists.tally, others, each)
+        each = np.column_stack([value, weight, groups.sizes[counted]])
+    return Users(tally, others, each)
 
 
 def _named(names: tuple[object, ...], values: Floats) -> dict[str, Floats]:

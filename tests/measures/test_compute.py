@@ -239,6 +239,18 @@ def test_the_helper_thread_and_its_half_of_the_sweep_change_nothing(monkeypatch,
             assert found[key] == approx(value), key
 
 
+@pytest.mark.parametrize("score_type", ["probability", "logit"])
+@pytest.mark.parametrize("weights", [False, True])
+def test_rows_summed_by_cell_give_what_rows_summed_by_scope_do(monkeypatch, weights, score_type):
+    table = random_rows(3, 2000, weights=weights)
+    by_cell = report_of(table, score_type)
+    monkeypatch.setattr("monitor.measures.pointwise._FEW_CELLS", 0)
+    by_scope = report_of(table, score_type)
+    for (_, found), (_, expected) in zip(*map(scoped_entries, (by_cell, by_scope)), strict=True):
+        for key, value in expected.items():
+            assert found[key] == approx(value, rel=1e-12), key
+
+
 @pytest.mark.parametrize("weights", [False, True])
 def test_a_negative_sample_rate_gives_the_measures_of_the_whole_log(weights):
     kept = random_rows(6, weights=weights)
