@@ -23,7 +23,7 @@ from monitor.times import DAY, HOUR, format_time
 
 log = logging.getLogger(__name__)
 
-_WINDOW = "monitor", "model", "window", "wait", "end", "dimension", "segment"
+_WINDOW = "monitor", "model", "window", "wait", "end"
 _EPISODE = "monitor", "model", "wait", "kind", "severity", "dimension", "segment", "raised_at"
 
 
@@ -31,7 +31,7 @@ class Archive:
     """Each window is in the folder once, whenever the daemon is killed, by three rules.
 
     1. `flush` comes before each checkpoint, so a window that a crash loses is published again.
-    2. A row's monitor and time name its file, and a row that the file has is not added again.
+    2. A row's monitor and time name its file, and a window that the file has is not added again.
     3. A file is replaced whole, by a rename.
 
     `add` is for the engines' thread, and `flush` for the one that writes checkpoints.
@@ -83,7 +83,9 @@ class Archive:
         for place, own in hours.items():
             old = _read(path := self._path("results", *place))
             both = pl.concat([old, results_table(own)], how="diagonal_relaxed")
-            self._replace(path, old, both.unique(_WINDOW, keep="first", maintain_order=True))
+            # Published again, a window may have other segments. Its first row is of all traffic.
+            publication = pl.col("dimension").is_null().cum_sum().over(_WINDOW)
+            self._replace(path, old, both.filter(publication == 1))
         for place, records in days.items():
             old = _read(path := self._path("episodes", *place))
             both = pl.concat([old, episodes_table(records)], how="diagonal_relaxed")

@@ -89,6 +89,19 @@ def test_old_days_go_and_other_files_stay(tmp_path):
     assert days.to_list() == [2, 3, 4] and not (tmp_path / "results/day=2026-03-03").exists()
 
 
+def test_a_window_that_is_published_again_with_other_segments_stays_as_it_was(tmp_path):
+    for city in "Bern", "Rome":
+        kept, driver = (
+            Archive(Tables(directory=tmp_path)),
+            Driver(joined_section(segments=["city"])),
+        )
+        rows = {"ts": [START] * 2, "score": [0.1, 0.2], "label": [0, 1], "city": [city] * 2}
+        driver.feed(rows, watermark=START + HOUR)
+        kept.add([driver.engine])
+        kept.flush()
+    assert read(tmp_path)["segment"].to_list() == [None, "Bern"]
+
+
 def test_a_full_disk_loses_and_repeats_nothing(tmp_path, monkeypatch):
     kept, driver = Archive(Tables(directory=tmp_path)), Driver(joined_section())
     for hour in range(3):
