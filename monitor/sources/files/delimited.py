@@ -50,14 +50,13 @@ def read(part: Part, wanted: Wanted) -> Iterator[Chunk]:
             is_row[at : (taken := at + length)] = False
             is_row[at] = not is_blank and not _is_header(fields, header, first + at)
             records[at] = fields if is_row[at] and not reasons[at] else [None] * len(header.names)
-        columns = {}
-        for name, place in places.items():
+        columns = {name: table[str(place)] for name, place in places.items()}
+        for name, place in places.items() if records else ():
             cells = pl.Series([one[place] for one in records.values()], dtype=pl.String)
             cells = _trimmed(cells, pl.Series([lines[at] for at in records]))
-            column = table[str(place)].clone().scatter(list(records), cells)
-            columns[name] = spellings.respelled(name, column.filter(is_row))
+            columns[name] = columns[name].clone().scatter(list(records), cells)
         numbers = first + np.flatnonzero(is_row)
-        rows = pl.DataFrame(columns or None, height=len(numbers))
+        rows = spellings.respelled(pl.DataFrame(columns or None, height=len(is_row)).filter(is_row))
         unit = Coded.constant("line", len(numbers))
         chunk = Chunk(rows, reasons[is_row], numbers, unit, block.done, typed=False)
         check_encoding(chunk, block.text, wanted)
@@ -100,7 +99,8 @@ def _split(block: Block, header: Header, places: set[int]) -> tuple[pl.DataFrame
     )
     count = len(parsed) + len(wrong)
     table = spread(pl.DataFrame(parsed), np.delete(np.arange(count), wrong), count)
-    table = pl.DataFrame([_trimmed(of, lines) for of in table])
+    if b" " in text or (separator != "\t" and b"\t" in text):
+        table = pl.DataFrame([_trimmed(of, lines) for of in table])
     words = [case(name) for name in _words(header.names) for case in (str, str.lower, str.upper)]
     is_named = pl.all().is_in(words + [name.title() for name in words])
     doubts = pl.all_horizontal(pl.all().fill_null("") == ""), is_named, pl.col(extra) != ""

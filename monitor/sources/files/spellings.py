@@ -52,19 +52,22 @@ class Spellings:
         for name, cells in () if continental else samples.items():
             _refuse_points_in_doubt(name, cells, header)
 
-    def respelled(self, name: str, column: pl.Series) -> pl.Series:
+    def respelled(self, table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(self._respelled(table[name]) for name in self._days)
+
+    def _respelled(self, column: pl.Series) -> pl.Series:
         """What could mean two things, as 1,234 and 01/02/2026 can, is left to be refused."""
-        if day := self._days.get(name):
+        if day := self._days[name := column.name]:
             column = _times(column, day).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ").fill_null(column)
         if name in self._grouped:
             grouped = column.str.contains(_GROUPED.pattern)
             column = column.str.replace_all(".", "", literal=True).zip_with(grouped, column)
-        if name in self._days and column.str.contains(",", literal=True).any():
+        if column.str.contains(",", literal=True).any():
             decimal = column.str.contains(_DECIMAL_COMMA.pattern)
             if name not in self._decimal:
                 decimal &= ~column.str.contains(_PERHAPS_THOUSANDS.pattern)
             column = column.str.replace(",", ".", literal=True).zip_with(decimal, column)
-        return column
+        return column.alias(name)
 
 
 def _shows_decimals(cells: Iterable[str], separator: str) -> bool:
