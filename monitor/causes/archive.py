@@ -10,7 +10,7 @@ from monitor.blocks import Block, OnDisk
 from monitor.causes.ranks import sample_auc
 from monitor.columns.events import Events
 from monitor.columns.keys import KeyIndex
-from monitor.columns.sample import Plan, Sample, Size, as_share
+from monitor.columns.sample import NULL, Plan, Sample, Size, as_share
 from monitor.times import HOUR, LONG_AGO, WEEK
 
 _WHOLE_FOR, _WHOLE_PANES = 6 * HOUR, 12  # older panes are merged into hours
@@ -69,15 +69,18 @@ class Archive:
     def seal(self, pane: int, joined: Events | None, plan: Plan, open_from: int) -> None:
         """`joined` has the `key`, `time` and `label` of the pane's rows, or of enough of them.
 
-        Impressions before `open_from` can get no label any more.
+        One row stands for all that have its key. Impressions before `open_from` can get no label any more.
         """
         parts = []
         for number, own in joined.split(joined["time"] // plan.step) if joined else ():
             if sample := self.pane(number, plan):
                 index = KeyIndex(own["key"])
                 theirs = index.find(sample["key"])
-                labels = own["label"][index.first[theirs]]
-                parts.append(sample.with_columns(label=labels).where(theirs >= 0))
+                sample = sample.with_columns(
+                    label=own["label"][index.first[theirs]],
+                    weight=sample["weight"] * np.bincount(index.numbers)[theirs],
+                )
+                parts.append(sample.where(theirs >= 0))
         self.open_from, end = open_from, (pane + 1) * plan.step
         self.waiting = {at: of for at, of in self.waiting.items() if of and of[0].end > open_from}
         if parts and (sample := Sample.concat(parts)):
@@ -181,7 +184,8 @@ def _trimmed(pieces: list[Sample], plan: Plan) -> Sample:
     sample = Sample.concat(pieces)
     order = np.argsort(sample["key"])
     if not (is_new := np.diff(sample["key"][order], prepend=np.uint64(0)) != 0).all():
-        order = np.lexsort((sample["score"], sample["time"], sample["key"]))[is_new]
+        contents = (sample.cells ^ NULL).sum(0)  # so that the order of arrival never decides
+        order = np.lexsort((contents, sample["score"], sample["time"], sample["key"]))[is_new]
     rate = _size(sample, plan).rate(sample["key"][order], plan.chances(sample.rows)[order])
     rate = float(sample["rate"].min(initial=rate))
     order = order[as_share(sample["key"][order]) < rate]

@@ -21,6 +21,7 @@ _FEWEST_POOLED, _MOST_POOLED = 6, 12  # panes
 _ENOUGH_ALONE = 400  # users in a pane, for it to be judged without the ones before
 _LOOK_AGAIN = 6  # panes
 _CALM_PANES = 2
+_FEWEST_KEPT = 96  # panes in the reference, however long a step is
 _MOST_KEPT = 100
 
 
@@ -169,7 +170,7 @@ class FeatureWatch:
             slot = slot.take(np.argsort(slot["time"], kind="stable"))
             slot = replace(slot, rows={of: slot[of] for of in slot.rows.keys() - {"label"}})
             whole = Sample.concat([old.with_fields(_names(old, slot)), slot]) if old else slot
-            fresh = np.flatnonzero(whole["time"] > end - max(WEEK, 2 * _MOST_POOLED * step))
+            fresh = np.flatnonzero(whole["time"] > end - max(WEEK, _FEWEST_KEPT * step))
             self.reference = [Block(whole.take(fresh[-_MOST_ROWS:]).compact())]
             self._profile = None
 

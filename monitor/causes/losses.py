@@ -95,7 +95,7 @@ class Periods:
     def worst_slice(self, among: Flags) -> tuple[Slice, Loss] | None:
         """The one that lost most surely more than the rest of these rows did."""
         values = self._values * among[:, None]
-        whole = np.column_stack([np.bincount(self._groups, of, 6) for of in values.T])
+        whole = np.array([np.bincount(self._groups, of, 6) for of in values.T], np.float64).T
 
         def evidence(sums: Floats) -> Floats:
             own, rest = (_fall(of, whole) for of in (sums, whole - sums))

@@ -64,11 +64,15 @@ def numbers_of(cells: Keys) -> Floats:
 
 
 def sample_keys(impressions: Events) -> Keys:
-    """A seeded hash of each row's id and model. The rows with the least keys are the sample."""
+    """A seeded hash of each row's id and model. The rows with the least keys are the sample.
+
+    Without ids, rows of one time, score and class have one key.
+    """
     if "id" in impressions:
         ids = impressions["id"]
     else:
-        ids = mix(impressions["time"].astype(np.uint64), impressions["score"].view(np.uint64))
+        times = 2 * impressions["time"] + (impressions.numbers.get("label", 0) > 0)
+        ids = mix(times.astype(np.uint64), impressions["score"].view(np.uint64))
     return mix(ids, impressions.texts["model"].keys() ^ _SEED)
 
 

@@ -5,13 +5,14 @@ from random import Random
 
 import polars as pl
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import monitor
 from monitor.engine.snapshot import MonitorSnapshot, Snapshot
 from monitor.export.http import Request
 from monitor.export.sample_api import sample_routes
 from monitor.times import DAY, HOUR, MINUTE, format_time
-from tests.support.engines import START
+from tests.support.engines import START, delivery, joined_section
 from tests.support.features import (
     FEATURES,
     ON_H3,
@@ -20,6 +21,7 @@ from tests.support.features import (
     broken,
     clicks,
     rows,
+    samples,
     section,
 )
 from tests.support.rigs import Rig, assert_close, play, scene_kafka
@@ -167,6 +169,22 @@ def test_what_comes_at_the_same_time_each_day_is_reported_only_at_first():
     nightly = broken(table, ((pl.col("ts") - START) % DAY // HOUR).is_in([20, 21]), battery=None)
     episodes = FeatureDriver(section(step="1h")).play(nightly).episodes("feature_broken")
     assert [one["began_at"] for one in episodes] == [format_time(START + 20 * HOUR)]
+
+
+def test_without_ids_rows_of_one_time_and_score_keep_their_labels_and_their_weight():
+    table = rows(0, 3).with_columns(pl.col("ts") // STEP * STEP, pl.col("score").round(2))
+    table = table.with_columns(x0=pl.col("label"))
+    settings, found = joined_section(step="5m", features=["x0", "affinity"]), []
+    for order in table, table.reverse():
+        driver = FeatureDriver(settings)
+        made = delivery(driver.monitor, order, None, START + 4 * STEP)
+        made.samples = samples(driver.monitor, order)
+        driver.receive(made)
+        found.append(driver.engine.investigator.archive.sealed[0])
+    first, sample = table.head(1000), found[0].sample.value
+    assert found[0].auc == pytest.approx(roc_auc_score(first["label"], first["score"]))
+    assert [sample.value(of) for of in sample.field("x0")] == sample["label"].tolist()
+    assert (sample.cells == found[1].sample.value.cells).all()
 
 
 @cache
