@@ -69,7 +69,8 @@ class Archive:
     def seal(self, pane: int, joined: Events | None, plan: Plan, open_from: int) -> None:
         """`joined` has the `key`, `time` and `label` of the pane's rows, or of enough of them.
 
-        One row stands for all that have its key. Impressions before `open_from` can get no label any more.
+        One row stands for all that have its key. Impressions before `open_from` can get no label
+        any more.
         """
         parts = []
         for number, own in joined.split(joined["time"] // plan.step) if joined else ():

@@ -8,10 +8,11 @@ import numpy as np
 
 from monitor.blocks import Block, OnDisk
 from monitor.causes.breaks import Break, find_breaks
-from monitor.causes.fields import rows_where
+from monitor.causes.fields import public_names, rows_where
 from monitor.causes.ranks import weights_of
 from monitor.causes.symptoms import FEWEST_ROWS, Reference, Symptom
 from monitor.columns.sample import NULL, Sample
+from monitor.config.features import FeatureNames
 from monitor.times import DAY, FAR_AHEAD, HOUR, WEEK
 
 _SLOT_ROWS, _FEWEST_ROWS, _ENOUGH_ROWS, _MOST_ROWS = 256, 300, 2048, 6144  # of the reference
@@ -55,11 +56,6 @@ class FeatureWatch:
     def __post_init__(self) -> None:
         self._profile: Reference | None = None
 
-    def profile(self, step: int, features: Container[str]) -> Reference | None:
-        if self.reference and not self._profile:
-            self._profile = Reference(self.reference[0].value, step, features)
-        return self._profile
-
     def start_again(self, end: int, spared: Container[str]) -> None:
         """What is happening is the new normal, but for the breaks of the `spared` models."""
         for name, one in list(self.on.items()):
@@ -72,7 +68,7 @@ class FeatureWatch:
         pane: Sample,
         end: int,
         step: int,
-        features: Container[str],
+        features: FeatureNames,
         auc: float,
         is_routine: Callable[[Break], bool],
     ) -> None:
@@ -83,8 +79,10 @@ class FeatureWatch:
             if name not in features or self._is_over(one, users, end, step):
                 self._end(name, end)
         known = self.reference[0].value if self.reference and not self._profile else None
-        is_ready = self._profile is not None or (known is not None and _is_enough(known, step))
-        if is_ready and (profile := self.profile(step, features)):
+        if known and _is_enough(known, step):
+            watched = {of for of in public_names([known], features.listed) if of in features}
+            self._profile = Reference(known, step, watched)
+        if profile := self._profile:
             windows = [users]
             if self.recent[1:] and (len(users) < _ENOUGH_ALONE or end // step % 3 == 0):
                 windows.append(Sample.concat([of.value for of in self.recent]).one_a_cluster())
@@ -104,7 +102,7 @@ class FeatureWatch:
                 for symptom, of in self.examined.items()
                 if end - of[0] < _LOOK_AGAIN * step
             }
-        self._learn(end, step, is_ready=is_ready)
+        self._learn(end, step, is_ready=profile is not None)
 
     def _is_settled(self, users: Sample, end: int, step: int, symptom: Symptom) -> bool:
         """Whether it was examined lately, and has neither spread nor shrunk since."""

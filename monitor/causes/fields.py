@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,14 @@ from monitor.alerts.cause import Where
 from monitor.columns.compiled import Array, Bytes, Flags, Floats, Ints, Keys, compiled
 from monitor.columns.events import OTHER
 from monitor.columns.keys import KeyIndex
-from monitor.columns.sample import Sample, cell_of_text, cells_of_numbers, numbers_of, spell_number
+from monitor.columns.sample import (
+    NULL,
+    Sample,
+    cell_of_text,
+    cells_of_numbers,
+    numbers_of,
+    spell_number,
+)
 
 FEWEST_USERS = 20  # a value that fewer share is personal, and is never named
 MOST_VALUES = 64  # a field with more numbers than this is cut into ranges
@@ -26,12 +34,13 @@ _MOVED = 0.3  # a distance in total variation
 @dataclass(frozen=True)
 class Field:
     """Level 0 is every value that is not named. Then come the `values`, and then the ranges
-    between the `edges`, if there are any.
+    between the `edges`, if there are any. Unless it `is_shared`, too few users have it at all.
     """
 
     name: str
     values: Keys
     edges: Floats
+    is_shared: bool
 
     @classmethod
     def of(cls, name: str, cells: Keys) -> "Field":
@@ -46,7 +55,8 @@ class Field:
             places = places[np.minimum(places, len(ordered) - places) >= FEWEST_USERS]
             edges, named = _rounded(ordered[places]), named & ~is_number
         commonest = np.argsort(-counts[named], kind="stable")[: _MOST_LEVELS - len(edges) - 2]
-        return cls(name, np.sort(values[named][commonest]), edges)
+        is_shared = counts[values != NULL].sum() >= FEWEST_USERS
+        return cls(name, np.sort(values[named][commonest]), edges, is_shared)
 
     @property
     def first_range(self) -> int:
@@ -68,7 +78,20 @@ class Field:
             return sorted(names) if names[1:] else names[0]
         ends = [None, *map(spell_number, self.edges.tolist()), None]
         low, high = ends[levels[0] - self.first_range], ends[levels[-1] - self.first_range + 1]
-        return f"[{low}, {high})" if low and high else f">={low}" if low else f"<{high}"
+        return f"[{low}, {high})" if low and high else f"<{high}" if high else f">={low or '-inf'}"
+
+    def nearest(self, text: str, sample: Sample) -> list[str]:
+        """A range as whole levels: from and to the nearest edges, or else the values in it."""
+        if not (ends := range_of(text)):
+            return [text]
+        if not len(self.edges):
+            numbers = numbers_of(self.values)
+            return [*map(sample.spell, self.values[(numbers >= ends[0]) & (numbers < ends[1])])]
+        middles = [np.finfo(float).min, *(self.edges[1:] / 2 + self.edges[:-1] / 2), np.inf]
+        first, end = np.searchsorted(middles, ends, "right").tolist()
+        first = min(first, len(self.edges))
+        levels = [self.first_range + at for at in (first, max(first, end - 1))]
+        return [str(self.spell(levels, sample))]
 
 
 def runs(ordered: Keys) -> tuple[Keys, Ints]:
@@ -108,6 +131,15 @@ Condition = tuple[int, tuple[int, ...]]
 Slice = tuple[Condition, ...]
 
 
+def public_names(samples: Iterable[Sample], listed: Iterable[str]) -> set[str]:
+    """Those `listed`, and the fields that enough users have. A key of a map may be personal."""
+    found = set(listed)
+    for sample in samples:
+        users = (sample.cells != NULL).take(KeyIndex(sample["cluster"]).first, 1).sum(1)
+        found.update(compress(sample.names, users >= FEWEST_USERS))
+    return found
+
+
 def columns_of(sample: Sample) -> dict[str, Keys]:
     """Its own fields, and then `model`."""
     columns = dict(zip(sample.names, sample.cells, strict=True))
@@ -124,6 +156,7 @@ class Table:
         self.fields = [Field.of(name, columns[name][self.firsts]) for name in names or columns]
         self.codes = np.array([field.codes(columns[field.name]) for field in self.fields])
         self.starts = np.cumsum([0, *(field.levels for field in self.fields)])
+        self.is_shared = np.array([field.is_shared for field in self.fields])
 
     def __len__(self) -> int:
         return len(self.sample)
@@ -191,8 +224,8 @@ def rows_where(sample: Sample, where: Where) -> Flags:
         is_model = name == "model" and name not in sample.names
         cells = sample["model"] if is_model else sample.field(name)
         choices = [wanted] if isinstance(wanted, str) else wanted
-        met = np.isin(cells, np.concatenate([_cells_spelled(text) for text in choices]))
-        for low, high in filter(None, map(_range, choices)):
+        met = np.isin(cells, np.array([of for text in choices for of in _cells_spelled(text)]))
+        for low, high in filter(None, map(range_of, choices)):
             met |= (numbers_of(cells) >= low) & (numbers_of(cells) < high)
         found &= met
     return found
@@ -207,9 +240,9 @@ def _cells_spelled(text: str) -> Keys:
     return cells
 
 
-def _range(text: str) -> tuple[float, float] | None:
+def range_of(text: str) -> tuple[float, float] | None:
     """
-    >>> _range("[1, 2.5)"), _range("<0"), _range(">=7"), _range("<none>")
+    >>> range_of("[1, 2.5)"), range_of("<0"), range_of(">=7"), range_of("<none>")
     ((1.0, 2.5), (-inf, 0.0), (7.0, inf), None)
     """
     try:

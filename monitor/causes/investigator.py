@@ -14,7 +14,7 @@ from monitor.causes import shifts
 from monitor.causes.archive import Archive, for_search, gathered
 from monitor.causes.breaks import Break
 from monitor.causes.feature_watch import FeatureWatch
-from monitor.causes.fields import rows_where
+from monitor.causes.fields import public_names, rows_where
 from monitor.causes.losses import MOST_CAUSES, find_losses
 from monitor.causes.ranks import UNKNOWN_AUC, weights_of
 from monitor.causes.slice_watch import SliceWatch, paging_loss
@@ -50,8 +50,15 @@ class FeatureStatus(NamedTuple):
 
     archive: Archive
     reference: list[Block[Sample]]
+    recent: list[Block[Sample]]
     broken: list[Cause]
     judged_until: int
+
+    def public_names(self, monitor: Monitor) -> set[str]:
+        """The fields that may be named to anyone, whichever time is asked about."""
+        blocks = *self.reference, *self.recent, *(of.sample for of in self.archive.sealed[-1:])
+        listed = *monitor.feature_names.listed, *monitor.dimensions
+        return public_names((block.value for block in blocks), listed)
 
 
 @dataclass
@@ -66,9 +73,8 @@ class Investigator:
     def status(self, closed_until: int) -> FeatureStatus:
         archive, watch = self.archive, self.features
         copy = Archive(dict(archive.waiting), list(archive.sealed), archive.open_from)
-        return FeatureStatus(
-            copy, watch.reference, [of.found.cause for of in watch.on.values()], closed_until
-        )
+        broken = [of.found.cause for of in watch.on.values()]
+        return FeatureStatus(copy, watch.reference, watch.recent[-1:], broken, closed_until)
 
     def add(self, samples: Iterable[Sample], monitor: Monitor) -> None:
         for sample in samples if monitor.features else ():

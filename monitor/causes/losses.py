@@ -167,7 +167,8 @@ class Periods:
         before = np.mean([self._powers(odds[:, 1 - at], shares[:, 1 + at]) for at in (0, 1)], 0)
         fall = before - self._powers(odds.mean(1), shares[:, _NOW])
         # One whose values moved, as a clock's do, cannot be held against its past.
-        judged = np.array([field.name in features for field in table.fields]) & ~self._moved
+        judged = np.array([field.name in features for field in table.fields])
+        judged &= table.is_shared & ~self._moved
         found = []
         for at in np.argsort(-np.nan_to_num(fall * judged))[:MOST_CAUSES].tolist():
             if judged[at] and fall[at] > 0:

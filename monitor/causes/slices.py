@@ -43,10 +43,10 @@ class Search:
         groups: Ints,
         values: Floats,
         evidence: Evidence,
-        usable: Flags | None = None,
+        usable: Flags | bool = True,
     ) -> None:
         self._table, self._groups, self._values, self._evidence = table, groups, values, evidence
-        self._usable = np.ones(table.starts[-1], np.bool_) if usable is None else usable.copy()
+        self._usable = table.is_shared[table.owners] & usable
         self._usable[table.starts[:-1]] = False
         spans = []
         for field, start in zip(table.fields, table.starts.tolist(), strict=False):

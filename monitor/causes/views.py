@@ -108,11 +108,26 @@ def shared_rows(sample: Sample, where: Where) -> Flags:
     return found
 
 
+def _table_of(name: str, periods: Sequence[Sample]) -> Table:
+    both = Sample.concat([of.with_fields({name} & {*of.names}) for of in periods])
+    return Table(both if name == "model" else both.with_fields([name]), [name])
+
+
+def as_levels(name: str, choices: Sequence[str], periods: Sequence[Sample]) -> str | list[str]:
+    """With the ranges as `levels` has them. An edge that moved freely would find one person."""
+    table = _table_of(name, periods) if periods else None
+    found = (
+        [of for one in choices for of in table.fields[0].nearest(one, table.sample)]
+        if table
+        else []
+    )
+    return found[0] if len(found) == 1 else list(dict.fromkeys(found))
+
+
 def levels(name: str, before: Sample | None, now: Sample) -> list[Level]:
     """A field's values or ranges, in order, each with its figures in both periods."""
-    periods = [of.with_fields({name} & {*of.names}) for of in (before, now) if of]
-    both = Sample.concat(periods)
-    table = Table(both if name == "model" else both.with_fields([name]), [name])
+    table = _table_of(name, periods := [of for of in (before, now) if of])
+    both = table.sample
     (field,), codes = table.fields, np.split(table.codes[0], [len(both) - len(now)])
     numbers = numbers_of(field.values)
     named = sorted(

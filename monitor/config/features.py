@@ -48,12 +48,12 @@ class FeatureNames:
     """
 
     def __init__(self, features: Sequence[Feature], taken: Sequence[str] = ()) -> None:
-        self._exact, self._taken = {of.name for of in features if not of.is_pattern}, set(taken)
+        self.listed, self._taken = {of.name for of in features if not of.is_pattern}, set(taken)
         self._patterns = [re.split(r"\*+", of.field) for of in features if of.is_pattern]
 
     def __contains__(self, name: object) -> bool:
-        if name in self._exact or name in self._taken:
-            return name in self._exact
+        if name in self.listed or name in self._taken:
+            return name in self.listed
         return any(_matches(str(name), parts) for parts in self._patterns)
 
 

@@ -102,9 +102,8 @@ class FeatureFinder:
             self.names[name] = None
         elif not self._is_full:
             self._is_full = True
-            log.warning(
-                "features: %r and others are left out, as %d is the most", name, MOST_FEATURES
-            )
+            # Without its name, since a key of a map may be personal.
+            log.warning("features: some are left out, as %d is the most", MOST_FEATURES)
         return name in self.names
 
 

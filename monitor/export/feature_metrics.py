@@ -64,5 +64,6 @@ class FeatureMetrics:
                 if not (now := gathered(panes, _PANES, _MOST_ROWS)) or not is_shared(now):
                     return end, 0, []
                 before = next((block.value for block in status.reference), None)
-                return end, len(now), list(summaries(before, now, monitor.feature_names))
+                names = {of for of in status.public_names(monitor) if of in monitor.feature_names}
+                return end, len(now), list(summaries(before, now, names))
         return known

@@ -11,7 +11,7 @@ import numpy as np
 from monitor.alerts.cause import Where
 from monitor.causes import views
 from monitor.causes.archive import gathered
-from monitor.causes.fields import FEWEST_USERS, rows_where
+from monitor.causes.fields import FEWEST_USERS, range_of, rows_where
 from monitor.causes.periods import causes_between
 from monitor.causes.views import Figures
 from monitor.columns.compiled import Flags
@@ -56,7 +56,8 @@ class _Question:
         if not found:
             raise Refused("no such monitor has `features`", HTTPStatus.NOT_FOUND)
         self.monitor, self.archive = found[0].monitor, found[0].features.archive
-        self.plan, self.where = plan_of(self.monitor), _where(query.get("where", "{}"))
+        self.plan, where = plan_of(self.monitor), _where(query.get("where", "{}"))
+        self._public = None if self.trusted else found[0].features.public_names(self.monitor)
         sealed = self.archive.sealed
         self.end = self._time("end", sealed[-1].end if sealed else found[0].features.judged_until)
         self.start = self._time("start", self.end - self.monitor.shortest)
@@ -65,6 +66,12 @@ class _Question:
         self.earlier = self._time("before_start", before_end - length), before_end
         if self.start >= self.end or self.earlier[0] >= before_end:
             raise Refused("a period should end after it starts")
+        self.where: Where = {}
+        for name, wanted in where.items():
+            choices = [wanted] if isinstance(wanted, str) else wanted
+            if not self.trusted and any(map(range_of, choices)):
+                where[name] = views.as_levels(name, choices, [*filter(None, self.periods(name))])
+        self.where = where
 
     def _time(self, key: str, default: int) -> int:
         try:
@@ -84,6 +91,8 @@ class _Question:
         for sample in self.archive.samples(start, end, self.plan):
             if model := self.query.get("model"):
                 sample = sample.where(sample["model"] == cell_of_text(model, {}))
+            if self._public is not None:
+                sample = sample.with_fields(of for of in sample.names if of in self._public)
             yield sample
 
     def sample(self, start: int, end: int, fields: list[str] | None = None) -> Sample | None:
@@ -104,6 +113,10 @@ class _Question:
                 raise Refused(f"no feature or dimension {name!r}{hint}", HTTPStatus.NOT_FOUND)
         found = found and found.where(self.inside(found))
         return found if found and (self.trusted or views.is_shared(found)) else None
+
+    def periods(self, field: str) -> list[Sample | None]:
+        """Before, and now."""
+        return [self.sample(*of, [field]) for of in (self.earlier, (self.start, self.end))]
 
     def inside(self, sample: Sample) -> Flags:
         return (rows_where if self.trusted else views.shared_rows)(sample, self.where)
@@ -143,7 +156,7 @@ def _features(ask: _Question) -> Document:
 def _slices(ask: _Question) -> Document:
     if not (name := ask.query.get("by")):
         raise Refused("by: required; it names a feature or a dimension")
-    before, now = (ask.sample(*of, [name]) for of in (ask.earlier, (ask.start, ask.end)))
+    before, now = ask.periods(name)
     return ask.head(before=True) | {
         "by": name,
         "slices": views.levels(name, before, now) if now else [],

@@ -42,7 +42,8 @@ def _evidence(incident: Incident, one: MonitorSnapshot) -> Document:
     around = {"start": since - 24 * step, "end": incident.last + 12 * step}
     samples = one.features.archive.samples(periods["start"], end, plan_of(monitor))
     names = (*cause.where, cause.feature, *next((of.names for of in samples), ()))
-    fields = [*dict.fromkeys(filter(None, names))][:_MOST_FIELDS]
+    public = one.features.public_names(monitor)
+    fields = [name for name in dict.fromkeys(names) if name and name in public][:_MOST_FIELDS]
     rest = {name: value for name, value in cause.where.items() if name != cause.feature}
     return {
         "cause": {"feature": cause.feature, "since": format_time(since)},

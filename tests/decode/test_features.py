@@ -150,7 +150,7 @@ def test_paths_names_expressions_and_headers_are_features():
 def test_nothing_is_collected_that_is_not_listed_nor_more_than_the_most(caplog):
     assert one(["f_*", "g.a"], f_1=1, f=2, email="x", g={"a": 3, "b": 4}) == {"f_1": 1, "g.a": 3}
     assert len(one(["x*"], **{f"x{at}": at for at in range(1200)})) == 1000
-    assert "'x1000' and others are left out" in caplog.text
+    assert "some are left out, as 1000 is the most" in caplog.text
 
 
 @pytest.mark.parametrize(

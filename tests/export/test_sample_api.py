@@ -12,11 +12,15 @@ from monitor.export.http import Request
 from monitor.times import format_time
 from tests.page.scenes import Scene
 from tests.support.engines import START
-from tests.support.features import ON_H3, STEP, FeatureDriver, broken, rows, section
+from tests.support.features import FEATURES, ON_H3, STEP, FeatureDriver, broken, rows, section
 
-BEFORE = rows(0, 24)
+ROOMS = pl.when(pl.int_range(pl.len()) == 7).then(40).otherwise(pl.col("request_id") % 4)
+BEFORE = rows(0, 24).with_columns(rooms=ROOMS)
 AFTER = broken(rows(24, 13), ON_H3, affinity=0.0).with_columns(
-    app=pl.when(pl.col("user_id") == pl.col("user_id").first()).then(pl.lit("Zq7")).otherwise("app")
+    app=pl.when(pl.col("user_id") == pl.col("user_id").first())
+    .then(pl.lit("Zq7"))
+    .otherwise("app"),
+    rooms=ROOMS,
 )
 LABELLED = AFTER.filter(pl.col("ts") < START + 36 * STEP)
 H3 = '{"host": "h3"}'
@@ -24,7 +28,7 @@ H3 = '{"host": "h3"}'
 
 @pytest.fixture(scope="module")
 def served():
-    driver = FeatureDriver(section()).play(pl.concat([BEFORE, AFTER]))
+    driver = FeatureDriver(section(features=[*FEATURES, "rooms"])).play(pl.concat([BEFORE, AFTER]))
     return routes(Scene.of(driver.engine))
 
 
@@ -129,7 +133,7 @@ def test_a_feature_has_a_few_series_and_the_alert_has_its_cause_in_words(served)
     text = served["/metrics"](None).body.decode()
     found = re.findall(r'^aucmon_feature_(\w+)\{.*feature="(\w+)".*\} (.*)', text, re.MULTILINE)
     series = {(name, feature): float(value) for name, feature, value in found}
-    assert len(found) == len(series) <= 3 * 6 + 1
+    assert len(found) == len(series) <= 3 * 7 + 1
     assert series["missing_ratio", "battery"] == pytest.approx(1 / 3, abs=0.03)
     assert series["broken_ratio", "affinity"] == pytest.approx(1 / 8, abs=0.03)
     assert re.search(
@@ -145,3 +149,62 @@ def test_only_the_token_shows_whether_one_persons_value_is_present(ask, path, qu
 
     assert figures("Zq7", False) == figures("nobody's", False) == figures("nobody's", True)
     assert figures("Zq7", True) != figures("nobody's", True)
+
+
+@pytest.mark.parametrize(("path", "query"), [("slices", {"by": "host"}), ("timeline", {})])
+@pytest.mark.parametrize("form", [">={}", "<{}", "[0.5, {})", "[{}, 1e9)"])
+def test_only_the_token_shows_whether_an_edge_has_passed_somebodys_number(ask, path, query, form):
+    def answers(name, number, trusted):
+        wheres = (json.dumps({name: form.format(number + by)}) for by in (-1e-3, 1e-3))
+        return [ask(path, trusted, where=where, **query) for where in wheres]
+
+    for name, number in ("price", LABELLED["price"].max()), ("price", 30), ("rooms", 40):
+        below, above = answers(name, number, False)
+        assert below == above
+    below, above = (of | {"where": None} for of in answers("price", 30, True))
+    assert below != above
+
+
+def test_an_open_range_is_moved_to_the_nearest_edges_and_the_answer_says_so(ask):
+    def moved(**where):
+        answer = ask("slices", by="model", where=json.dumps(where))
+        return answer["where"], sum(one["now"]["sampled_rows"] for one in answer["slices"])
+
+    where, count = moved(price="[12.3, 31.7)")
+    low, high = map(float, where["price"][1:-1].split(","))
+    assert (low, high) == pytest.approx((12.3, 31.7), rel=0.15)
+    assert count == LABELLED["price"].is_between(low, high, "left").sum()
+    assert moved(rooms=">=2") == ({"rooms": ["2", "3"]}, LABELLED["rooms"].is_in([2, 3]).sum())
+    assert moved(rooms=">=4") == ({"rooms": []}, 0)
+    assert moved(price=">=-inf")[1] == len(LABELLED)
+    assert moved(price="[9, 1)")[1] and moved(price="[nan, nan)")
+
+
+def test_a_key_that_few_users_have_is_named_only_with_the_token():
+    def with_likes(table):
+        return table.with_columns(
+            likes=pl.struct(news=pl.col("affinity"), ann=pl.when(is_ann).then(1))
+        )
+
+    # Ann is in every pane, so that only her users are few, and not her rows.
+    is_ann = pl.int_range(pl.len()) % 100 < 10
+    table = rows(0, 50, 100).with_columns(
+        user_id=pl.when(is_ann).then(pl.lit("ann")).otherwise("user_id")
+    )
+    driver = FeatureDriver(section(features=["likes.*", "host"])).play(with_likes(table))
+    served = routes(Scene.of(driver.engine))
+
+    def said(path, trusted=False, **query):
+        return served[path](Request(query, trusted)).body.decode()
+
+    assert "likes.ann" in said("/api/features", True)
+    for path in "/api/features", "/metrics":
+        assert "likes.news" in said(path) and "likes.ann" not in said(path)
+    assert "likes.ann" not in said("/api/slices", by="lakes.ann")
+    for path, key, form in (
+        ("/api/slices", "by", "{}"),
+        ("/api/timeline", "feature", "{}"),
+        ("/api/features", "where", '{{"{}": "(missing)"}}'),
+    ):
+        rare, absent = (said(path, **{key: form.format(f"likes.{of}")}) for of in ("ann", "bob"))
+        assert rare.replace("likes.ann", "likes.bob") == absent
