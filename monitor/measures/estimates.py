@@ -81,8 +81,8 @@ class Estimate:
         return self.error * np.fromiter(map(critical_value, self.freedom.tolist()), np.float64)
 
     def interval(self, low: float = 0, high: float = 1) -> Floats:
-        bounds = self.value[:, None] + self.margin[:, None] * _SIDES
-        return np.minimum(np.maximum(bounds, low), high)
+        bounds: Floats = self.value[:, None] + self.margin[:, None] * _SIDES
+        return bounds.clip(low, high)
 
     def ratio_interval(self) -> Floats:
         """Symmetric in the logarithm, so that it stays above 0."""

@@ -1,6 +1,6 @@
 """Each user's or request's rows, in score order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,7 +97,6 @@ def _append(row: int, places: Array, members: Array, group: int, near: int, far:
 
 
 @inlined
-def _ahead(rows: Array, at: int, steps: int) -> Array:
+def _ahead(rows: Array, at: int, steps: int) -> Any:
     """Past the end, the last row."""
-    row: Array = rows[np.uint64(min(at + steps * _LOOK_AHEAD, len(rows) - 1))]
-    return row
+    return rows[np.uint64(min(at + steps * _LOOK_AHEAD, len(rows) - 1))]

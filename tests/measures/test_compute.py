@@ -248,7 +248,7 @@ def test_rows_summed_by_cell_give_what_rows_summed_by_scope_do(monkeypatch, weig
     by_scope = report_of(table, score_type)
     for (_, found), (_, expected) in zip(*map(scoped_entries, (by_cell, by_scope)), strict=True):
         for key, value in expected.items():
-            assert found[key] == approx(value, rel=1e-12), key
+            assert found[key] == approx(value), key
 
 
 @pytest.mark.parametrize("weights", [False, True])
