@@ -9,8 +9,8 @@ COPY pyproject.toml README.md /source/
 COPY monitor /source/monitor
 RUN python -m venv /opt/aucmon/venv \
     && /opt/aucmon/venv/bin/pip install --no-cache-dir "/source[demo${EXTRAS:+,$EXTRAS}]"
-COPY deploy/docker/entrypoint deploy/docker/compile_kernels.py /opt/aucmon/
-RUN NUMBA_CACHE_DIR=/opt/aucmon/kernels python /opt/aucmon/compile_kernels.py \
+COPY deploy/docker/entrypoint /opt/aucmon/
+RUN NUMBA_CACHE_DIR=/opt/aucmon/kernels aucmon compile \
     && chmod -R a+rX /opt/aucmon
 
 FROM base

@@ -52,6 +52,7 @@ def parser() -> argparse.ArgumentParser:
     link.add_argument("--url", help="where people reach the daemon, if not at `listen`")
 
     gate_arguments.declare(command)
+    command("compile", "Compile the loops once after installing, so that no first start waits.")
 
     demo = command("demo", "Run the daemon on an embedded broker, with simulated traffic.")
     demo.add_argument("--listen", default="127.0.0.1:8642", metavar="HOST:PORT")

@@ -67,7 +67,8 @@ class Messages:
         size = int(self.lengths.sum()) + gap * len(self) + tail
         data = np.empty(size, np.uint8) if into is None else into[:size].reshape(size)
         copy = Messages(data, ends - self.lengths, ends)
-        _copy(self.data, self.starts, self.ends, copy.data, copy.starts)
+        bounds = np.ascontiguousarray(self.starts), np.ascontiguousarray(self.ends)  # one signature
+        _copy(self.data, *bounds, copy.data, copy.starts)
         return copy
 
     def column(self) -> pl.Series:

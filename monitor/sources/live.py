@@ -11,9 +11,18 @@ from monitor.sources.feed import Feed, LocalFetcher, StartFetchers
 from monitor.sources.kafka.client import Client, Unavailable
 from monitor.sources.kafka.consumer import KafkaFeed
 from monitor.sources.kafka.records import Records
+from monitor.sources.kafka.rehearsal import rehearse
 from monitor.sources.kafka.stretch import stretch_of
 
-__all__ = ["OpenFeed", "Records", "check_feed", "open_feed", "require_a_source", "stretch_of"]
+__all__ = [
+    "OpenFeed",
+    "Records",
+    "check_feed",
+    "open_feed",
+    "rehearse",
+    "require_a_source",
+    "stretch_of",
+]
 
 KnownUntil = Mapping[str, Mapping[Stream, int]]
 OpenFeed = Callable[[Config, bytes, KnownUntil, StartFetchers], Feed]

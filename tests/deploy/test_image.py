@@ -7,9 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
+import yaml
 
+from monitor.demo.traffic import Traffic
 from tests.deploy.stack import DEPLOY
+from tests.support.engines import START, feed_section
 from tests.support.programs import eventually, free_port, get, running
 
 
@@ -21,9 +25,9 @@ def image(tmp_path, monkeypatch):
     return shutil.copytree(DEPLOY / "docker", tmp_path / "image")
 
 
-def test_a_daemon_started_from_the_built_kernels_compiles_none(image, tmp_path, monkeypatch):
+def test_no_command_compiles_anything_after_the_install_step(image, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(image / "kernels"))
-    subprocess.run([sys.executable, image / "compile_kernels.py"], check=True)
+    subprocess.run(["aucmon", "compile"], check=True)
 
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "tmp/kernels"))
     monkeypatch.setenv("NUMBA_DEBUG_CACHE", "1")
@@ -34,6 +38,24 @@ def test_a_daemon_started_from_the_built_kernels_compiles_none(image, tmp_path, 
         assert process.wait(60) == 0
     assert f"data loaded from '{tmp_path}/tmp/kernels/" in log.read_text()
     assert not re.findall("data saved.*", log.read_text())
+
+    monkeypatch.chdir(tmp_path)
+    shown, clicks = Traffic(1, 10_000).generate(START, 60)
+    shown = shown.with_columns(label=pl.col("impression_id").is_in(clicks[:, 0].implode()))
+    shown.write_parquet("shown.parquet")
+    shown.head(5000).write_csv("shown.csv")
+    shown.head(50_000).write_ndjson("shown.jsonl")
+    clicks.write_csv("clicks.csv")
+    section = feed_section(segments=["country", "request_id"])  # few values, and many
+    Path("aucmon.yaml").write_text(yaml.safe_dump({"monitors": [section]}))
+    for words in (
+        "replay --config aucmon.yaml --impressions shown.jsonl --labels clicks.csv",
+        "replay --config aucmon.yaml --impressions shown.parquet --labels clicks.csv",
+        "evaluate shown.parquet --user user_id --request request_id --segment country",
+        "evaluate shown.csv --html page.html",
+    ):
+        printed = subprocess.check_output(["aucmon", *words.split()], text=True)
+        assert "data loaded" in printed and not re.findall("data saved.*", printed), words
 
 
 def test_without_a_writable_cache_the_error_says_what_to_mount(image, monkeypatch):
