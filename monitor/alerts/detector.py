@@ -136,6 +136,11 @@ class Detector:
         for track in self.rankings.tracks.values():
             track.forget(start, end)
 
+    def distrust(self, start: int, end: int) -> None:
+        """This time lost records: its alerts stand, but no baseline may rest on it."""
+        for track in (*self.rankings.of(None), *self.previews.lineage.of(None)):
+            track.distrust(start, end)
+
     def accept(self, model: str | None, sealed_until: int) -> None:
         """Adopt what is now happening, for one model or all, as the new normal."""
         previews = self.previews

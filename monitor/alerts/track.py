@@ -166,6 +166,12 @@ class Track:
         if self.current and self.current.start < end and start < self.current.end:
             self.current = None
 
+    def distrust(self, start: int, end: int) -> None:
+        self.periods = [
+            replace(one, healthy=False) if one.start < end and start < one.end else one
+            for one in self.periods
+        ]
+
     def accept(self, now: int) -> None:
         """The baseline starts again with the periods since the change, or else since `now`."""
         since = min((one.finding.since for one in self.alarms.values()), default=now)

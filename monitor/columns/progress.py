@@ -10,13 +10,15 @@ class Watermark(NamedTuple):
     """No more of a stream's events are expected before `time`, which allows for `lateness`.
 
     While a stream of labels is silent, `stopped_at` is its newest label's time. It is `overdue`
-    once the silence has lasted `max_stall`.
+    once the silence has lasted `max_stall`. `silences` are the stretches, up to about `time`, in
+    which a steady partition had no records while others went on.
     """
 
     time: int = LONG_AGO
     stopped_at: int = FAR_AHEAD
     overdue: bool = False
     lateness: int = 0
+    silences: tuple[tuple[int, int], ...] = ()
 
 
 class Watermarks(dict[Stream, Watermark]):

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from monitor.columns.progress import Gap
+from monitor.config.monitors import Monitor
 from monitor.engine.first_traffic import FirstTraffic
 from monitor.engine.late_records import TOLERANCE, LateRecords
 from monitor.engine.shortfall import Shortfall
-from monitor.labels.verdicts import Verdicts
+from monitor.labels.verdicts import LabelJudge, Verdicts
 from monitor.windows.rows import MODEL, Scope
 
 _MOST_REFUSED = 1000
@@ -67,17 +68,33 @@ class Coverage:
         refused = [one for one in self.refused_until.items() if one[1] > time]
         self.refused_until = dict(sorted(refused, key=lambda one: one[1])[-_MOST_REFUSED:])
 
-    def reasons(self, model: str, start: int, end: int, step: int) -> set[Incomplete]:
-        """For the newest window of a length. Missing labels are for LabelJudge to find."""
+    def reasons(
+        self,
+        model: str,
+        start: int,
+        end: int,
+        monitor: Monitor,
+        labels: LabelJudge,
+        given: "Coverage | None",
+    ) -> tuple[Incomplete, ...]:
+        """For the newest window of a length. What `given` has lost is missing here too."""
+        step, length = monitor.step, end - start
         lost = any(not gap.labels_lost for gap in self._touching(start, end))
+        lost |= any(one.has_lost(start, end, step) for one in (self, given) if one)
+        missing = labels.likely_missing(model, start, end, monitor)
         found = {
             Incomplete.STARTING: start < self.first.time,
             Incomplete.RECORDS_LOST: lost,
-            Incomplete.GIVEN_MISSING: bool(self.without_given(model, start, end, step)),
-            Incomplete.LATE: max(self.late.share(end - start, step)) > TOLERANCE,
+            Incomplete.LABELS_MISSING: labels.affecting(model, start, end, step)
+            or not self.late.tolerates(missing, length, step),
+            Incomplete.GIVEN_MISSING: self.without_given(model, start, end, step),
+            Incomplete.LATE: max(self.late.share(length, step)) > TOLERANCE,
             Incomplete.OVER_LIMIT: start < self.refused_until.get(model, start),
         }
-        return {reason for reason, holds in found.items() if holds}
+        return tuple(reason for reason, holds in found.items() if holds)
+
+    def has_lost(self, start: int, end: int, step: int) -> bool:
+        return self.shortfall.share(start // step, end // step, self.late) > TOLERANCE
 
     def without_given(self, model: str, start: int, end: int, step: int) -> set[Scope]:
         """The scopes of a model's window whose given events were lost, and their rows with them."""

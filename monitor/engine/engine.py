@@ -39,6 +39,8 @@ class Engine(EngineState):
         for gap in delivery.gaps:
             self.coverage.add_gap(gap)
         self.watermarks = self.watermarks.followed_by(delivery.watermarks)
+        for stream, mark in delivery.watermarks.items():
+            coverage.shortfall.suspect(stream, mark.silences, self.monitor)
         for stream, times in delivery.lost:
             mark = self.watermarks[stream]  # for those that came with no time at all
             placed = np.where(times > LONG_AGO, times, mark.time + mark.lateness)

@@ -138,7 +138,7 @@ class LateRecords:
         for length in monitor.lengths.values():
             # A record that comes so many steps behind was missing from as many windows.
             lacked = np.minimum(ages, length // monitor.step) @ self.gained
-            past = np.vstack([owed.get(length, _no_counts()), lacked])
+            past = np.concatenate([owed.get(length, _no_counts()), lacked[None]])
             self.owed[length] = past[-_STRETCHES * _stretch(length, monitor.step) :]
             self.served[length] = _moved(served.get(length, _no_counts()), steps, most)
         self.newest, self.counts = pane, _moved(self.counts, steps, most)
@@ -148,6 +148,8 @@ class LateRecords:
     def share(self, length: int, step: int) -> LateShare:
         """Of the newest window. It goes by the last step, or by batches if they keep coming."""
         owed, stretch = self.owed[length], _stretch(length, step)
+        if not (self.lost or owed.any()):
+            return LateShare()
         lacking = owed[-1]
         if len(owed) == _STRETCHES * stretch:
             lacking = np.maximum(lacking, owed.reshape(_STRETCHES, stretch, 2).mean(1).min(0))
@@ -165,10 +167,13 @@ class LateRecords:
         self.served[length][-1] = self.counts[-length // step :].sum(0)
 
     def between(self, first: int, until: int) -> Floats:
-        """The sum of these panes' `counts`."""
-        oldest = self.newest + 1 - len(self.counts)
-        total: Floats = self.counts[max(0, first - oldest) : max(0, until - oldest)].sum(0)
+        total: Floats = self.lines(first, until).sum(0)
         return total
+
+    def lines(self, first: int, until: int) -> Floats:
+        """The `counts` of those of these panes that are kept."""
+        oldest = self.newest + 1 - len(self.counts)
+        return self.counts[max(0, first - oldest) : max(0, until - oldest)]
 
     def _line(self, pane: int) -> int | None:
         line = len(self.counts) - 1 - (self.newest - pane)

@@ -9,10 +9,10 @@ from monitor.alerts.kinds import Alert, alerts_for, by_urgency
 from monitor.alerts.labels_missing import label_findings
 from monitor.alerts.previews import Preview
 from monitor.config.measures import MeasureSettings
-from monitor.engine.coverage import Incomplete
 from monitor.engine.engine_state import EngineState
 from monitor.engine.episodes import advance, without_repeats
 from monitor.engine.results import Result
+from monitor.labels.verdicts import Verdicts
 from monitor.measures.measured import Measured, MeasuredWindow, MeasureTable
 from monitor.windows.rows import MODEL, OVERALL, Scope
 from monitor.windows.versions import Release
@@ -90,7 +90,7 @@ def _results(engine: EngineState, end: int, repeats: float) -> Iterator[Result]:
     if monitor.step not in settings:  # the pane by itself, for the detector
         settings = {monitor.step: plain} | settings
     found = {length: engine.rows.measure(length, of, withheld) for length, of in settings.items()}
-    versions = _versions(engine, end, found[monitor.step], plain) if monitor.has_versions else {}
+    versions = _versions(engine, end, found[monitor.step], plain, withheld)
     engine.detector.judge(end, monitor, found, versions, partial(_lacking, engine, end), repeats)
     previews, models = engine.detector.previews.take(end), engine.rows.status.models
     if any(_lacking(engine, end, model, monitor.step) for model in found[monitor.step]):
@@ -102,15 +102,20 @@ def _results(engine: EngineState, end: int, repeats: float) -> Iterator[Result]:
         for model, own in engine.investigator.judge(end, alerts, monitor).items()
     }
     for window, length in monitor.lengths.items():
-        yield from _results_of(engine, window, end, found[length], previews.get(length, {}), alerts)
+        own = found[length], previews.get(length, {})
+        yield from _results_of(engine, window, end, *own, alerts, withheld)
 
 
 def _versions(
-    engine: EngineState, end: int, models: dict[str, MeasuredWindow], settings: MeasureSettings
+    engine: EngineState,
+    end: int,
+    models: dict[str, MeasuredWindow],
+    settings: MeasureSettings,
+    withheld: Verdicts,
 ) -> dict[Release, Measured]:
     """Each one's rows of the pane. A model's only version needs no measuring of its own."""
-    step, withheld, found = engine.monitor.step, engine.labels.withheld(engine.monitor), {}
-    served = engine.rows.versions(end // step - 1)
+    step, found = engine.monitor.step, {}
+    served = engine.rows.versions(end // step - 1) if engine.monitor.has_versions else {}
     counts = Counter(release.model for release in served)
     for release in served:
         is_alone = counts[release.model] == 1
@@ -138,28 +143,21 @@ def _results_of(
     found: dict[str, MeasuredWindow],
     previews: dict[str, Preview],
     judged: dict[str, list[Alert]],
+    withheld: Verdicts,
 ) -> Iterator[Result]:
     monitor, coverage, step = engine.monitor, engine.coverage, engine.monitor.step
     length, detector = monitor.lengths[window], engine.detector
-    withheld, status, start = engine.labels.withheld(monitor), engine.rows.status, end - length
+    given = engine.given.coverage if engine.given else None
+    status, start = engine.rows.status, end - length
     is_withheld = any(pane * step >= start for pane in withheld)
-    has_lost = any(
-        one.coverage.shortfall.spoils(start, end, one.coverage.late, one.delays, one.monitor)
-        for one in filter(None, (engine, engine.given))
-    )
     for model, newest_pane in status.models.items():
         if model not in found and not (is_withheld and newest_pane * step >= start):
             continue
         preview, pairs = previews.get(model), monitor.measures.worst_pairs
         findings = label_findings(engine.labels, model, start, end, monitor)
         alerts = alerts_for([*findings, *(preview.findings if preview else ())], monitor.alerts)
-        reasons = coverage.reasons(model, start, end, step)
-        if has_lost:  # the alerts still judge what is left, as a steady loss must not stop them
-            reasons.add(Incomplete.RECORDS_LOST)
+        reasons = coverage.reasons(model, start, end, monitor, engine.labels, given)
         losses = engine.labels.affecting(model, start, end, step)
-        missing = engine.labels.likely_missing(model, start, end, monitor)
-        if losses or not coverage.late.tolerates(missing, length, step):
-            reasons.add(Incomplete.LABELS_MISSING)
         lacks_all = any({OVERALL, Scope(MODEL, model)} & {*loss.scopes} for loss in losses)
         if not reasons:
             coverage.late.serve_as_complete(length, step)
@@ -168,7 +166,7 @@ def _results_of(
             model,
             window,
             end,
-            tuple(reason for reason in Incomplete if reason in reasons),
+            reasons,
             coverage.late.share(length, step),
             status.sample_ratio,
             found[model].measured.table()

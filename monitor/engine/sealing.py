@@ -1,19 +1,22 @@
 """Sealing a pane: joining it, mending earlier ones, and marking the windows that prove short."""
 
 from collections import Counter
-from functools import partial
+from collections.abc import Callable, Iterable
 
+from monitor.alerts.track import period_length
 from monitor.columns.fates import Outcome, Stream
 from monitor.engine.coverage import Incomplete
 from monitor.engine.engine_state import EngineState
 from monitor.engine.history import Point
+from monitor.engine.shortfall import PAST_PERIODS
+from monitor.join.delays import Delays
 from monitor.labels.counting import Tally
 from monitor.rows.row_store import SealedPane
 from monitor.windows.rows import OVERALL
 
 
 def seal(engine: EngineState, pane: int) -> None:
-    monitor, coverage = engine.monitor, engine.coverage
+    monitor, coverage, labels = engine.monitor, engine.coverage, engine.labels
     end = (pane + 1) * monitor.step
     coverage.forget_before(end - monitor.longest - monitor.step)  # the judge looks a pane back
     coverage.first.seal(end, monitor)
@@ -22,20 +25,25 @@ def seal(engine: EngineState, pane: int) -> None:
     mended = engine.rows.mend(engine.between_parts)
     for number, one in mended.items():
         coverage.late.mend(number, one.tallies)
-    _mark_short_windows(engine)
+    _note_late(engine)
     sealed = engine.rows.seal(pane, engine.between_parts)
     for number, one in (mended | {pane: sealed}).items():
         coverage.refused_until |= dict.fromkeys(one.refused, end)
         _keep_extremes(engine, number, one, pane)
     engine.investigator.seal(pane, sealed.sampled, monitor)
-    _judge_labels(engine, pane, sealed, mended)
-    unlabelled = {at for at, scopes in engine.labels.lacking().items() if OVERALL in scopes}
-    before, labels = coverage.late.newest, engine.rows.status.newest_labels
+
+    status, known = engine.rows.status, labels.lacking()
+    delays = engine.earlier_delays.plus(status.delays)
+    seen = *status.newest_labels, labels.flow.share_without_impressions(pane, monitor)
+    labels.mend({number: one.tallies for number, one in mended.items()}, monitor)
+    labels.seal(pane, sealed.tallies, monitor, delays, coverage.gaps, engine.watermarks)
+    lacking, before = labels.lacking(), coverage.late.newest
+    if earlier := [at for at in lacking.keys() - known if at < pane]:
+        _mark(engine, Incomplete.LABELS_MISSING, earlier, labels.affecting)
+    unlabelled = {at for at, scopes in lacking.items() if OVERALL in scopes}
     coverage.late.seal(pane, sealed.tallies, unlabelled, monitor)
-    coverage.shortfall.seal(pane, before, coverage.late.counts[-1], labels, monitor.step)
-    slowest = min([end, *(one.sealed_until for one in engine.following)])
-    coverage.shortfall.forget_before(slowest - monitor.longest, monitor)
-    _count_withheld(engine, pane, sealed)
+    _note_losses(engine, before, seen, delays)
+    _count_withheld(engine, pane, sealed, status.newest_rows)
 
 
 def note_missing_given(engine: EngineState) -> None:
@@ -50,51 +58,61 @@ def note_missing_given(engine: EngineState) -> None:
     coverage.lacking_given = {at: of for at, of in before.items() if oldest <= at < final}
     coverage.lacking_given |= verdicts
     if sealed := [at for at in verdicts.keys() - before if at * step < engine.sealed_until]:
-        _forget(engine, sealed)
-        for window, length in monitor.lengths.items():
-            is_short = partial(_lacks_given, engine, length)
-            engine.history = engine.history.marked(window, Incomplete.GIVEN_MISSING, is_short)
+        _mark(engine, Incomplete.GIVEN_MISSING, sealed, coverage.without_given)
 
 
-def _judge_labels(
-    engine: EngineState, pane: int, sealed: SealedPane, mended: dict[int, SealedPane]
+def _note_late(engine: EngineState) -> None:
+    late, step = engine.coverage.late, engine.monitor.step
+    lengths = engine.monitor.lengths.values()
+    if short := {(end - of, end) for of in lengths for end in late.short_windows(of, step)}:
+        _mark(engine, Incomplete.LATE, late.short_panes(), lambda _, *of: of[:2] in short)
+
+
+def _note_losses(
+    engine: EngineState, before: int, seen: tuple[int, int, float], delays: Delays
 ) -> None:
-    """Past windows are marked when a verdict reaches back to a pane of theirs."""
-    monitor, labels, before = engine.monitor, engine.labels, engine.labels.lacking()
-    labels.mend({number: one.tallies for number, one in mended.items()}, monitor)
-    labels.seal(
-        pane, sealed.tallies, monitor, engine.delays, engine.coverage.gaps, engine.watermarks
-    )
-    if earlier := [at for at in labels.lacking() if at < pane and at not in before]:
-        _forget(engine, earlier)
-        for window, length in monitor.lengths.items():
-            is_short = partial(_lacks_labels, engine, length)
-            engine.history = engine.history.marked(window, Incomplete.LABELS_MISSING, is_short)
+    """The alerts judge what is left of a pane, so that a loss hides no incident that came with it.
+    But a period that lost more than is usual leaves the baselines as soon as it is over.
+    """
+    monitor, coverage, step = engine.monitor, engine.coverage, engine.monitor.step
+    pane, period = coverage.late.newest, period_length(step) // step
+    first = coverage.shortfall.seal(before, coverage.late, seen, delays, monitor)
+
+    def has_lost(_: str, start: int, end: int, step: int) -> bool:
+        return end > first * step and coverage.has_lost(start, end, step)
+
+    for one in (engine, *engine.following) if first < pane else ():
+        _mark(one, Incomplete.RECORDS_LOST, (), has_lost)
+    if pane // period == before // period:
+        return
+    for one in filter(None, (engine, engine.given)):
+        for at in one.coverage.shortfall.unusual(pane - pane % period, period, one.coverage.late):
+            engine.detector.distrust(at * step, (at + period) * step)
+            engine.investigator.archive.mark(at * step, (at + period) * step)
+    slowest = min([pane, *(one.sealed_until // step for one in engine.following)])
+    coverage.shortfall.forget_before(slowest - max(monitor.longest // step, PAST_PERIODS * period))
 
 
-def _lacks_labels(engine: EngineState, length: int, point: Point) -> bool:
-    start = point.end - length
-    return bool(engine.labels.affecting(point.model, start, point.end, engine.monitor.step))
+def _mark(
+    engine: EngineState,
+    reason: Incomplete,
+    panes: Iterable[int],
+    is_short: Callable[[str, int, int, int], object],
+) -> None:
+    """The detector forgets these panes, and the past windows that have proved short say why.
 
-
-def _lacks_given(engine: EngineState, length: int, point: Point) -> bool:
-    start, step = point.end - length, engine.monitor.step
-    return bool(engine.coverage.without_given(point.model, start, point.end, step))
-
-
-def _mark_short_windows(engine: EngineState) -> None:
-    for window, length in engine.monitor.lengths.items():
-        if ends := set(engine.coverage.late.short_windows(length, engine.monitor.step)):
-            is_short = partial(_ends_in, ends)
-            engine.history = engine.history.marked(window, Incomplete.LATE, is_short)
-            _forget(engine, engine.coverage.late.short_panes())
-
-
-def _forget(engine: EngineState, panes: list[int]) -> None:
+    `is_short` takes a window's model, start, end and step.
+    """
+    step = engine.monitor.step
     for pane in panes:
-        start, end = pane * engine.monitor.step, (pane + 1) * engine.monitor.step
-        engine.detector.forget(start, end)
-        engine.investigator.archive.mark(start, end, short=True)
+        engine.detector.forget(pane * step, (pane + 1) * step)
+        engine.investigator.archive.mark(pane * step, (pane + 1) * step, short=True)
+    for window, length in engine.monitor.lengths.items():
+
+        def lacks(point: Point, length: int = length) -> bool:
+            return bool(is_short(point.model, point.end - length, point.end, step))
+
+        engine.history = engine.history.marked(window, reason, lacks)
 
 
 def _keep_extremes(engine: EngineState, pane: int, sealed: SealedPane, newest_pane: int) -> None:
@@ -105,15 +123,11 @@ def _keep_extremes(engine: EngineState, pane: int, sealed: SealedPane, newest_pa
         engine.extremes.add(pane, sealed.extremes, pairs, oldest)
 
 
-def _count_withheld(engine: EngineState, pane: int, sealed: SealedPane) -> None:
+def _count_withheld(engine: EngineState, pane: int, sealed: SealedPane, accepted: int) -> None:
     """Segments of different dimensions overlap, so the dimension with most rows counts."""
     rows: Counter[str | None] = Counter()
     for scope in engine.labels.withheld(engine.monitor).get(pane, ()):
         rows[scope.dimension] += round(sealed.tallies.get(scope, Tally()).rows)
-    withheld = min(max(rows.values(), default=0), engine.rows.status.newest_rows)
+    withheld = min(max(rows.values(), default=0), accepted)
     engine.counted[Stream.IMPRESSIONS, Outcome.ACCEPTED] -= withheld
     engine.counted[Stream.IMPRESSIONS, Outcome.UNLABELLED] += withheld
-
-
-def _ends_in(ends: set[int], point: Point) -> bool:
-    return point.end in ends

@@ -53,7 +53,7 @@ def tally(joined: Events, monitor: Monitor) -> Tallies:
             _sum_by_code(column.codes.astype(np.uint32), chances, labelled, ranks, sums)
         lines = dict(zip(column.names, sums.tolist(), strict=True))
         cap = monitor.limits.models if dimension == MODEL else monitor.limits.segments
-        rows = {name: line[0] for name, line in lines.items() if line[0]}
+        rows = {name: int(line[0]) for name, line in lines.items() if line[0]}
         largest = admit(rows, [], cap) if len(rows) > cap else rows
         found |= {Scope(dimension, name): Tally(*lines[name]) for name in sorted(largest)}
     return found

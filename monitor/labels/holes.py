@@ -145,6 +145,13 @@ class LabelFlow:
     def rows_since(self, time: int, monitor: Monitor) -> int:
         return int(self.impressions.between(time // bin_width(monitor)).counts.sum())
 
+    def share_without_impressions(self, pane: int, monitor: Monitor) -> float:
+        """Of the bins within a pane that is about to be judged."""
+        width = bin_width(monitor)
+        first, until = -(-pane * monitor.step // width), (pane + 1) * monitor.step // width
+        bins = until - first
+        return 1 - len(self.impressions.between(first, until).counts) / bins if bins > 0 else 0.0
+
     def adopt(self, monitor: Monitor) -> None:
         """Take the newest hole to be none, and learn the ratio afresh."""
         if self.cusum.current:
@@ -215,14 +222,10 @@ def _is_telling(rows: float, known: MovingSums, monitor: Monitor) -> bool:
     return design.evidence(expected, 0) >= design.limit
 
 
-def lost_shares(hole: Hole, panes: Ints, delays: Delays, monitor: Monitor) -> Floats:
-    """The share of each pane's labels that were due in the hole."""
-    width = bin_width(monitor)
-    times = (panes[:, None] + np.linspace(0.025, 0.975, 20)) * monitor.step
-    bounds, shares = distribution(delays if monitor.seal_delay else Delays(0))
-    # The hole may have begun late in the bin before its first.
-    start, end = (np.interp(at - times, bounds, shares) for at in (hole.start - width, hole.end))
-    lost: Floats = (end - start).mean(axis=1)
+def lost_shares(start: int, end: int, panes: Ints, delays: Delays, step: int) -> Floats:
+    """The share of each pane's labels that were due between these times."""
+    times, spread = (panes[:, None] + np.linspace(0.025, 0.975, 20)) * step, distribution(delays)
+    lost: Floats = (np.interp(end - times, *spread) - np.interp(start - times, *spread)).mean(1)
     return lost
 
 

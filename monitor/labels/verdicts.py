@@ -12,7 +12,7 @@ from monitor.columns.progress import Gap, Watermarks
 from monitor.config.alerts import Kind
 from monitor.config.monitors import Monitor
 from monitor.join.delays import Delays
-from monitor.labels.counting import Tallies
+from monitor.labels.counting import Tallies, bin_width
 from monitor.labels.cusum import DISPERSION, YEAR, Count, Cusum, Design, Excursion
 from monitor.labels.holes import Hole, LabelFlow, lost_shares
 from monitor.labels.rates import LabelRates
@@ -227,7 +227,12 @@ class LabelJudge:
             # The pane that has just left still shows where a shortage ended.
             first = max(panes.start - 1, (hole.start - monitor.seal_delay) // step - 1)
             touched = np.arange(first, min(panes.stop, hole.end // step + 1))
-            lost = lost_shares(hole, touched, delays, monitor)
+            # The hole may have begun late in the bin before its first.
+            start, spread = (
+                hole.start - bin_width(monitor),
+                delays if monitor.seal_delay else Delays(0),
+            )
+            lost = lost_shares(start, hole.end, touched, spread, step)
             if not len(spoilt := touched[lost > _TOLERANCE].tolist()):
                 continue
             if spoilt[-1] == panes[-1] and self._refutes(hole, float(lost[-1]), newest):

@@ -209,10 +209,12 @@ class TimeHistogram(Stored):
 
 
 class Shortfall(Stored):
-    impressions: TimeHistogram
     labels: TimeHistogram
+    rejected: dict[tuple[int, int], float]
+    silences: dict[tuple[int, int], tuple[int, int]]
     sound: Array
-    expected: dict[int, tuple[float, float]]
+    expected: dict[tuple[int, int], tuple[float, float]]
+    changed_from: int
 
 
 class Coverage(Stored):

@@ -55,7 +55,7 @@ def _coverage(old: v1.Coverage) -> v2.Coverage:
     time = old.first_impression
     first = v2.FirstTraffic(time, LONG_AGO, time, {} if time == FAR_AHEAD else None)
     none = v2.TimeHistogram(np.empty(0, np.int64), np.empty(0, np.int64))
-    shortfall = v2.Shortfall(none, none, np.zeros((0, 5)), {})
+    shortfall = v2.Shortfall(none, {}, {}, np.zeros((0, 6)), {}, FAR_AHEAD)
     return v2.Coverage(first, old.gaps, {}, late, {}, shortfall)
 
 

@@ -3,16 +3,19 @@
 import polars as pl
 import pytest
 
+from monitor.columns.fates import Stream
 from monitor.demo.traffic import Traffic
 from monitor.state.folder import BlockFolder
 from monitor.times import HOUR, MINUTE
-from tests.support.engines import START, Driver, feed_section
+from tests.support.engines import START, Driver, delivery, feed_section
+from tests.support.fake_kafka import FakeKafka
 from tests.support.rigs import Rig, play, quick_section, scene_kafka, scenes
 from tests.support.shards import ShardedDriver
 
 TS, ID, ROW = pl.col("ts"), pl.col("impression_id"), pl.int_range(pl.len())
 SECTION, END = feed_section(segments=[]), START + 5 * HOUR
 SHOWN, CLICKS = Traffic(1, 100, 0.1).generate(START, 300)
+BUSY = Traffic(2, 150, 0.3).generate(START, 200)
 AN_HOUR = TS.is_between(START + 2 * HOUR, START + 3 * HOUR, "left")
 HOLE = TS.is_between(START + 2 * HOUR, START + 140 * MINUTE, "left")
 
@@ -95,6 +98,95 @@ def test_a_steady_share_of_rejects_is_judged_like_traffic_without_them():
     clean = Driver(SECTION).feed(SHOWN.filter(~bad), CLICKS, END)
     for got, want in list(zip(results, clean, strict=True))[6:]:
         assert got == want | {"complete": False, "incomplete": ["records_lost"]}
+
+
+def learned(driver):
+    """The hours since the start that the baselines may rest on."""
+    detector = driver.engine.detector
+    ranking, scores = (
+        [(one.start - START) // HOUR for one in lineage.tracks["v1"].periods if one.healthy]
+        for lineage in (detector.rankings, detector.previews.lineage)
+    )
+    assert ranking == scores[: len(ranking)]
+    return ranking
+
+
+@pytest.mark.parametrize("damage", ["labels rejected", "impressions rejected", "hole"])
+def test_an_hour_that_lost_records_leaves_the_baseline(damage):
+    driver = Driver(SECTION)
+    driver.feed(*DAMAGE[damage], END)
+    assert learned(driver) == [0, 1, 3]
+
+
+def test_a_burst_of_rejects_in_every_hour_is_a_steady_share():
+    driver = Driver(SECTION)
+    driver.feed(without(SHOWN, "score", (TS % HOUR < 10 * MINUTE) & (ROW % 5 == 0)), CLICKS, END)
+    assert learned(driver) == [0, 1, 2, 3]
+
+
+def test_records_that_are_rejected_afterwards_mark_the_windows_that_were_served():
+    driver, bad = Driver(SECTION), HOLE & (ROW % 10 == 0)
+    assert not any(reasons(driver.feed(SHOWN.filter(~bad), CLICKS, START + 200 * MINUTE)))
+    driver.feed(without(SHOWN.filter(bad), "score", pl.lit(value=True)), None, END)
+    history = driver.engine.history.json()["results"]
+    marked = [at for at, one in enumerate(history) if "records_lost" in one["incomplete"]]
+    assert marked == list(range(12, 19))
+    assert learned(driver) == [0, 1, 3]
+
+
+def test_a_pause_in_the_impressions_is_a_loss_however_the_traffic_swings():
+    kept = (TS // (10 * MINUTE) % 2 == 0) | (ROW % 3 > 0)
+    shown, pause = SHOWN.filter(kept), (TS - START).is_between(121 * MINUTE, 124 * MINUTE, "left")
+    clicks = CLICKS.join(shown, "impression_id", "semi")
+    found = Driver(SECTION).feed(shown.filter(~pause), clicks, END)
+    assert [at for at in range(6, len(found)) if found[at]["incomplete"]] == list(range(12, 18))
+    lull = clicks.join(shown.filter(pause), "impression_id", "anti")
+    assert not any(reasons(Driver(SECTION).feed(shown.filter(~pause), lull, END)))
+
+
+def with_a_silence(stream, shown, clicks):
+    """A partition of this stream is silent in the third hour."""
+    driver = Driver(SECTION)
+    delivered = delivery(driver.monitor, shown, clicks, END)
+    silences = ((START + 2 * HOUR, START + 3 * HOUR),)
+    delivered.watermarks[stream] = delivered.watermarks[stream]._replace(silences=silences)
+    driver.receive(delivered)
+    return driver
+
+
+@pytest.mark.parametrize("stream", [Stream.IMPRESSIONS, Stream.LABELS])
+def test_a_silent_partition_is_a_loss_unless_the_others_took_over(stream):
+    shown, clicks = Traffic(1, 500, 0.1).generate(START, 300)
+    assert not any(reasons(with_a_silence(stream, shown, clicks).results))
+    if stream is Stream.LABELS:
+        clicks = clicks.filter(~AN_HOUR | (ROW % 3 > 0))
+    else:  # with their labels, so that there are no orphans
+        shown = shown.filter(~AN_HOUR | (ROW % 3 > 0))
+        clicks = clicks.join(shown, "impression_id", "semi")
+    assert not any(reasons(Driver(SECTION).feed(shown, clicks, END)))
+    driver = with_a_silence(stream, shown, clicks)
+    short = [at for at in range(6, 29) if driver.results[at]["incomplete"] == ["records_lost"]]
+    assert short == list(range(12, 23))
+    assert learned(driver) == [0, 1, 3]
+
+
+@pytest.mark.parametrize("case", ["moved", "lost", "lost while the daemon was down"])
+def test_the_daemon_notices_one_silent_partition_of_three(case, tmp_path):
+    kafka = FakeKafka(START, impressions=1, labels=3)
+    rig = Rig(kafka, tmp_path, feed_section(segments=[], windows=["20m"]))
+    for start in range(START, START + 200 * MINUTE, 5 * MINUTE):
+        now, kafka.now = TS.is_between(start, start + 5 * MINUTE, "left"), start + 5 * MINUTE
+        kafka.send("impressions", BUSY[0].filter(now))
+        is_silent, clicks = 100 <= (start - START) // MINUTE < 160, BUSY[1].filter(now)
+        if is_silent and case != "moved":
+            clicks = clicks.filter(ROW % 3 > 0)
+        kafka.send("labels", clicks, [0, 1] if is_silent else None)
+        if "down" not in case:
+            rig.run()
+    rig.run(2 * MINUTE)
+    rig.close()
+    short = {(key[3] - START) // MINUTE for key, one in rig.results.items() if one["incomplete"]}
+    assert short - {10, 20} == (set() if case == "moved" else set(range(110, 180, 10)))
 
 
 def test_a_backfill_makes_up_for_a_hole(tmp_path):

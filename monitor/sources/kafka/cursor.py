@@ -10,7 +10,7 @@ import msgspec
 
 from monitor.config.monitors import Monitor
 from monitor.errors import UserError
-from monitor.times import LONG_AGO
+from monitor.times import LONG_AGO, MINUTE
 
 Partition = tuple[str, int]
 
@@ -40,7 +40,9 @@ class PartitionTime(NamedTuple):
     time: int = LONG_AGO
     last: int = LONG_AGO  # the last record's, believed or not
     doubted_at: int = LONG_AGO  # when a timestamp that was ahead last proved wrong
-    steady_since: int = LONG_AGO  # when `time` last jumped by over a minute
+    steady_since: int = LONG_AGO  # when `time` last jumped by over `patience`
+    silent_since: int = LONG_AGO  # where that jump began, if the partition had been steady
+    patience: int = MINUTE  # the longest silence that may be chance
     sampled_at: int = LONG_AGO  # `time` when the last sample was taken
     streak: int = LONG_AGO  # where an unbroken run of records beyond the fence last stepped to
     streak_steps: int = 0

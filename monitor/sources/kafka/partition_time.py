@@ -17,6 +17,7 @@ from monitor.sources.kafka.cursor import Partition, PartitionTime
 from monitor.times import LONG_AGO, MINUTE, SECOND
 
 DELAY_BINS = MOST_AUTO_LATENESS // MINUTE + 1
+STEADY = 10  # times its patience without a jump, after which a partition's silence is no habit
 
 # With 1% of the timestamps wrong, 8 of 15 are wrong once in 10^12 samples.
 _SAMPLES = 15
@@ -26,12 +27,13 @@ _SAMPLE_EVERY = 2 * SECOND
 _LONGEST_STRIDE = 4096  # records; half the sample then outnumbers any producer's batch
 # The newest record is 7 samples ahead of the median: in a Poisson stream, 99.6% are within 16.
 _SPARSE_REACH = 16
+_OVERDUE = 20  # records, which do not all fail to come by chance
 _FADING = 1 - 1 / (2 * _SAMPLES)
 _TOO_LATE = 2 * MOST_AUTO_LATENESS  # to count as disorder: waiting would catch little of it
 
 # A row of the loop's table: PartitionTime's numbers, then its samples and how many there are.
-_TIME, _LAST, _DOUBTED_AT, _STEADY_SINCE, _SAMPLED_AT, _STREAK, _STREAK_STEPS, _SKIPPED = range(8)
-_SAMPLE = 8
+_TIME, _LAST, _DOUBTED_AT, _STEADY_SINCE, _SILENT_SINCE, _PATIENCE = range(6)
+_SAMPLED_AT, _STREAK, _STREAK_STEPS, _SKIPPED, _SAMPLE = range(6, 11)
 _TAKEN = _SAMPLE + _SAMPLES
 _MOVED, _RECORDS, _STEPS = range(3)
 _NEW, _NO_SAMPLES = PartitionTime(), (0,) * _SAMPLES
@@ -190,6 +192,7 @@ def _update_pace(state: Ints, pace: Floats) -> None:
         pace[_MOVED] = _FADING * pace[_MOVED] + min(max(step, -most), most)
         pace[_RECORDS] = _FADING * pace[_RECORDS] + state[_SKIPPED]
         pace[_STEPS] = _FADING * pace[_STEPS] + 1
+        state[_PATIENCE] = max(MINUTE, _OVERDUE * pace[_MOVED] / max(pace[_RECORDS], 1))
     state[_SAMPLED_AT] = state[_TIME]
 
 
@@ -235,6 +238,7 @@ def _settle(fence: int, tolerance: int, state: Ints, ordered: Ints) -> None:
 
 @inlined
 def _advance(time: int, state: Ints) -> None:
-    if time > state[_TIME] + MINUTE:
-        state[_STEADY_SINCE] = time
+    if time > state[_TIME] + state[_PATIENCE]:
+        was_steady = state[_TIME] >= state[_STEADY_SINCE] + STEADY * state[_PATIENCE]
+        state[_SILENT_SINCE], state[_STEADY_SINCE] = state[_TIME] if was_steady else LONG_AGO, time
     state[_TIME] = max(state[_TIME], time)

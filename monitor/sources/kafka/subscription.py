@@ -61,11 +61,13 @@ class StreamProgress:
         self._read_at = now
 
     def advance(self, positions: Positions, now: int, *, confirmed: bool) -> Watermark:
-        time = self.time
+        time, before = self.time, self.time.reached
         for partition in time.advance(positions, now if confirmed else None):
             self.losses.suspect(partition, time.times[partition])
         lateness = time.lateness.most if time.awaited else time.lateness.value
         mark = Watermark(time.reached - time.lateness.value, lateness=lateness)
+        if time.reached > before and not self._batch:
+            mark = mark._replace(silences=tuple(time.silences(before)))
         if isinstance(self._section, Labels):
             unread = not all(position.is_drained for position in positions.values())
             return self._of_labels(mark, self._section, now, unread=unread, confirmed=confirmed)

@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from monitor.sources.kafka.cursor import OpenGap, Partition, Place, StreamCursor
+from monitor.sources.kafka.cursor import OpenGap, Partition, PartitionTime, Place, StreamCursor
 from monitor.sources.kafka.lateness import Lateness
-from monitor.sources.kafka.partition_time import Reading, Run
+from monitor.sources.kafka.partition_time import STEADY, Reading, Run
 from monitor.times import DAY, FAR_AHEAD, LONG_AGO, MINUTE, SECOND
 
 QUIET = MINUTE
 _UNCONTRADICTED = 2 * SECOND  # after which a partition's last record is believed
 _DOUBT_LASTS = DAY
-_STEADY = 10 * MINUTE  # busy and without a gap, after which a partition's silence is a pause
-_BUSY = 3 * SECOND  # between records, at most: a minute's silence is then no chance
 _LONG_GAP = 5 * MINUTE  # a shorter wait in vain costs little
+_LONGEST_SILENCE = DAY  # after which it is taken to be meant
 
 
 @dataclass
@@ -61,6 +60,10 @@ class _Pace:
         if rushing:
             self.least_lead = after - now
         return rushing
+
+
+def _is_steady(known: PartitionTime) -> bool:
+    return known.time >= known.steady_since + STEADY * known.patience
 
 
 class StreamTime:
@@ -132,6 +135,24 @@ class StreamTime:
         self.lateness.update(self.reached - before)
         return given_up
 
+    def silences(self, since: int) -> set[tuple[int, int]]:
+        """Of steady partitions, beside one that went on. They last beyond the time `since`."""
+        known, until, found = self.partitions.values(), self.reached, set()
+        for one in known:
+            if one.time + one.patience < until and _is_steady(one):
+                found.add((one.time, until))
+            if one.steady_since > since and LONG_AGO < one.silent_since < until:
+                found.add((one.silent_since, min(one.steady_since, until)))
+        if not found:
+            return found
+        going = (one.steady_since for one in known if one.time + one.patience >= until)
+        unbroken_since = min(going, default=FAR_AHEAD)
+        return {
+            (start, min(end, start + _LONGEST_SILENCE))
+            for start, end in found
+            if unbroken_since < start > since - _LONGEST_SILENCE
+        }
+
     def needs_an_inquiry(self, positions: Positions, now: int) -> bool:
         """Whether the time might move on if the broker said where the partitions end."""
         return bool(self._uncontradicted(positions, now)) or (
@@ -182,9 +203,7 @@ class StreamTime:
         newest, patience = self.newest, self.lateness.most
         for partition in idle & self.partitions.keys():
             known = self.partitions[partition]
-            moved, records, _ = known.pace
-            is_steady = moved <= _BUSY * records and known.time >= known.steady_since + _STEADY
-            if is_steady and known.time < newest - QUIET:
+            if known.patience == MINUTE and _is_steady(known) and known.time < newest - QUIET:
                 self._paused[partition] = known.time
         waits = self._partitions_resume and patience > self.lateness.least
         self.awaited = idle & self._paused.keys() if waits else set()
