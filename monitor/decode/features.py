@@ -1,13 +1,11 @@
 """Finding features in records by path or pattern, and reading their values as cells."""
 
-import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from operator import itemgetter
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -23,12 +21,14 @@ from monitor.config.features import MOST_FEATURES, FeatureNames
 from monitor.config.paths import Having, Step, parse_path, spell_path
 from monitor.decode import untyped, values
 from monitor.decode.layout import Layout
+from monitor.decode.unparsed import Unparsed
 
 log = logging.getLogger(__name__)
 
 Column = pl.Series | Sequence[Any]  # of a table, or of records as Python holds JSON
+Top = Mapping[str, Column] | Unparsed  # some records, as their top-level fields or as JSON
 
-_MOST_DEPTH, _LONGEST_NAME = 8, 249
+_MOST_DEPTH, _LONGEST_NAME, _MOST_KEYS = 8, 249, 4 * MOST_FEATURES
 _NOTHING: dict[str, Any] = {}
 
 
@@ -49,22 +49,37 @@ class FeatureFinder:
         self._lists = {spell_path(parse_path(name)) for name in layout.explode}
         self.names = dict.fromkeys(one.name for one in layout.features if not one.is_pattern)
         self._is_full = False
+        self._keys: dict[str, dict[str, bool]] = {}  # by prefix: those met, and if each is parsed
 
     def may_hold(self, column: str) -> bool:
         """Whether a top-level field may be a feature, or have one in it."""
         return self._leads_on(column) or any(steps[0] == column for steps in self._by_steps)
 
-    def find(self, top: Mapping[str, Column], places: Ints) -> Iterator[tuple[str, Column]]:
+    def find(self, records: Top, places: Ints) -> Iterator[tuple[str, Column]]:
         """Each feature with its values. `places` are the rows' positions in the exploded lists."""
+        top = self._fields("", records) if isinstance(records, Unparsed) else records
         for name, column in top.items():
             yield from self._within(name, column, places, 0)
         for steps in self._by_steps:
             if (first := str(steps[0])) in top and spell_path(steps) not in top:
-                column = _as_list(top[first])
+                values = _as_list(top[first])
                 for done in range(1, len(steps)):
-                    column = self._exploded(spell_path(steps[:done]), column, places)
-                    column = [_follow(value, steps[done]) for value in column]
-                yield from self._within(spell_path(steps), column, places, 0)
+                    values = self._exploded(spell_path(steps[:done]), values, places)
+                    values = [_follow(value, steps[done]) for value in values]
+                yield from self._within(spell_path(steps), values, places, 0)
+
+    def _fields(self, prefix: str, objects: Unparsed) -> Mapping[str, Column | Unparsed]:
+        """Their keys are remembered, as the next objects will have the same."""
+        known = self._keys.get(prefix, {})
+        if (quickly := objects.fields(known)) is not None:
+            return quickly
+        fields = fields_of(objects.values())
+        if len(known) < _MOST_KEYS and len(self._keys) < MOST_FEATURES:
+            self._keys[prefix] = known | {
+                key: self._leads_on(prefix + key) and not isinstance(_first(column), dict | list)
+                for key, column in fields.items()
+            }
+        return fields
 
     def _leads_on(self, path: str) -> bool:
         return path in self._parents or path.startswith(tuple(self._stems))
@@ -75,25 +90,39 @@ class FeatureFinder:
         return [_follow(value, at) for value, at in zip(column, places.tolist(), strict=True)]
 
     def _within(
-        self, path: str, column: Column, places: Ints, depth: int
+        self, path: str, column: Column | Unparsed, places: Ints, depth: int
     ) -> Iterator[tuple[str, Column]]:
         if not self._leads_on(path) or depth > _MOST_DEPTH:
             return
         if isinstance(column, pl.Series) and column.dtype.is_nested():
             column = column.to_list()
         if not isinstance(column, pl.Series):
-            column = self._exploded(path, column, places)
-            first = next((value for value in column if value is not None), None)
-            if path not in self._exact and _as_object(first) is not _NOTHING:
-                for key, inner in fields_of(column).items():
+            if path in self._lists:
+                elements = isinstance(column, Unparsed) and column.elements(places.tolist())
+                column = elements or self._exploded(path, _as_list(column), places)
+            if (
+                path not in self._exact
+                and (fields := self._fields_within(path, column)) is not None
+            ):
+                for key, inner in fields.items():
                     yield from self._within(f"{path}.{key}", inner, places, depth + 1)
                 return
-            if path not in self._exact and path not in self.names and first in (None, []):
+            column = _as_list(column)
+            if path not in self._exact and path not in self.names and _first(column) in (None, []):
                 return  # it may yet prove to be an object
         if path in self._exact:
             yield self._exact[path], column
         elif path in self.names or (path in self._patterns and self._admit(path)):
             yield path, column
+
+    def _fields_within(
+        self, path: str, column: Sequence[Any] | Unparsed
+    ) -> Mapping[str, Column | Unparsed] | None:
+        """None unless the first value is an object."""
+        if isinstance(column, Unparsed) and bytes(column.texts[0]).startswith(b"{"):
+            return self._fields(f"{path}.", column)
+        values = _as_list(column)
+        return None if _as_object(_first(values)) is _NOTHING else fields_of(values)
 
     def _admit(self, name: str) -> bool:
         if len(name) > _LONGEST_NAME or not name.isprintable():
@@ -111,7 +140,13 @@ def _dots(path: str) -> list[int]:
     return [at for at, letter in enumerate(path) if letter == "."]
 
 
-def _as_list(column: Column) -> Sequence[Any]:
+def _first(column: Column) -> object:
+    return next((value for value in column if value is not None), None)
+
+
+def _as_list(column: Column | Unparsed) -> Sequence[Any]:
+    if isinstance(column, Unparsed):
+        return column.values()
     return column.to_list() if isinstance(column, pl.Series) else column
 
 
@@ -153,19 +188,8 @@ def fields_of(records: Sequence[Any]) -> dict[str, Column]:
             pass
         else:
             return dict(zip(keys, zip(*rows, strict=True), strict=True))
-    keys = list(dict.fromkeys(key for one in objects for key in one))[: 4 * MOST_FEATURES]
+    keys = list(dict.fromkeys(key for one in objects for key in one))[:_MOST_KEYS]
     return {key: [one.get(key) for one in objects] for key in keys}
-
-
-def parse_record(text: bytes | memoryview | None) -> object:
-    """As Python's parser has it where a strict one fails, which is at NaN."""
-    try:
-        return msgspec.json.decode(text or b"{}")
-    except (ValueError, RecursionError):
-        try:
-            return json.loads(bytes(text or b"").decode(errors="replace"), strict=False)
-        except (ValueError, RecursionError):
-            return None
 
 
 def cells_of(column: Column, words: dict[int, str], *, typed: bool = True) -> Keys:

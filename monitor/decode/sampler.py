@@ -1,7 +1,7 @@
 """Choosing the rows that may enter a pane's sample, and decoding the features of those alone."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -14,12 +14,13 @@ from monitor.columns.keys import NO_KEY
 from monitor.columns.sample import NULL, Sample, Size, as_share, cells_of_texts, sample_keys
 from monitor.config.paths import SQL
 from monitor.decode import values
-from monitor.decode.features import Column, FeatureFinder, cells_of, fields_of, parse_record
+from monitor.decode.features import FeatureFinder, Top, cells_of
 from monitor.decode.layout import RECORD, Layout
 from monitor.decode.rows import Rows
+from monitor.decode.unparsed import Unparsed
 
-# From some records' numbers to their top-level fields, and whether those have types.
-Records = Callable[[Ints], tuple[Mapping[str, Column], bool]]
+# From some records' numbers to those records, and whether their fields have types.
+Records = Callable[[Ints], tuple[Top, bool]]
 
 _PEEKED_ROWS = 32
 _CELLS_AT_A_TIME = 1 << 19  # as Python's objects, each takes some 50 bytes
@@ -140,12 +141,10 @@ def _columns(events: Events, words: dict[int, str]) -> dict[str, Array]:
     }
 
 
-def records_in(
-    table: pl.DataFrame, rows: Ints, *, typed: bool = True
-) -> tuple[dict[str, Column], bool]:
+def records_in(table: pl.DataFrame, rows: Ints, *, typed: bool = True) -> tuple[Top, bool]:
     """Of a table that has the features' columns, or each whole RECORD as JSON."""
     if RECORD in table.columns:
         distinct, places = np.unique(rows, return_inverse=True)
-        records = list(map(parse_record, table[RECORD].gather(distinct).to_list()))
-        return fields_of([records[at] for at in places.tolist()]), True
+        records = table[RECORD].gather(distinct).fill_null(b"").to_list()
+        return Unparsed([records[at] for at in places.tolist()]), True
     return dict(table[rows].to_dict()), typed

@@ -11,13 +11,14 @@ from monitor.config.paths import HEADERS, KEY, Steps, is_outside_the_value
 from monitor.decode.batch import Decoded
 from monitor.decode.errors import DecodeLater
 from monitor.decode.extract import Draw, Extracted, Layout, extract
-from monitor.decode.features import Column, fields_of, parse_record
+from monitor.decode.features import Top, fields_of
 from monitor.decode.formats.schemas import SchemaDecoder
 from monitor.decode.framing import header, name_other_framings, unframe
 from monitor.decode.json import JsonDecoder
 from monitor.decode.messages import Messages
 from monitor.decode.paths import Columns, agree, columns_for
 from monitor.decode.sampler import Sampler
+from monitor.decode.unparsed import Unparsed
 
 __all__ = ["DecodeLater", "TopicDecoder"]
 
@@ -84,16 +85,16 @@ class _MessageSampler(Sampler):
     def of(self, messages: Messages) -> Draw:
         return partial(self.draw, partial(self._records, messages))
 
-    def _records(self, messages: Messages, rows: Ints) -> tuple[dict[str, Column], bool]:
+    def _records(self, messages: Messages, rows: Ints) -> tuple[Top, bool]:
         distinct, places = np.unique(rows, return_inverse=True)
         if not self._whole:
-            records = list(map(parse_record, unframe(messages.take(distinct)).messages))
-        else:
-            records = [None] * len(distinct)
-            for numbers, (table, _) in self._whole.decode(messages.take(distinct)):
-                wanted = table[:, [of for of in table.columns if self.finder.may_hold(of)]]
-                for number, record in zip(numbers.tolist(), wanted.to_dicts(), strict=False):
-                    records[number] = record
+            texts = list(unframe(messages.take(distinct)).messages)
+            return Unparsed([texts[at] for at in places.tolist()]), True
+        records: list[object] = [None] * len(distinct)
+        for numbers, (table, _) in self._whole.decode(messages.take(distinct)):
+            wanted = table[:, [of for of in table.columns if self.finder.may_hold(of)]]
+            for number, record in zip(numbers.tolist(), wanted.to_dicts(), strict=False):
+                records[number] = record
         return fields_of([records[at] for at in places.tolist()]), True
 
 
