@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from monitor.times import MINUTE
 NULL = np.uint64(0x7FF8 << 48)
 _SPELLING, _ANY_DECIMALS = 0b11111, 15
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,12})(?:\.([0-9]+))?([eE][-+]?[0-9]{1,2})?")
-_MOST_LETTERS = 128
+_MOST_LETTERS, _READ_LETTERS = 128, 512  # after composing accents, and before
 _SEED = np.uint64(0x5A17C0DE5EED0001)  # checkpoints depend on it
 
 _USUAL_STEP = 5 * MINUTE
@@ -38,15 +39,22 @@ def cells_of_numbers(numbers: Floats) -> Keys:
 
 def cell_of_text(text: str | None, words: dict[int, str]) -> int:
     """Adds to `words` what is needed to spell it again."""
-    if not text or text == MISSING:
-        return int(NULL)
+    cell, word = _cell_and_word(text[:_READ_LETTERS] if text else MISSING)
+    if word:
+        words[cell] = word
+    return cell
+
+
+@lru_cache(1 << 13)
+def _cell_and_word(text: str) -> tuple[int, str | None]:
+    if text == MISSING:
+        return int(NULL), None
     if number := _NUMBER.fullmatch(text):
         decimals = _ANY_DECIMALS if number[2] else min(len(number[1] or ""), _ANY_DECIMALS)
-        return int(np.float64(text).view(np.uint64)) & ~_SPELLING | decimals << 1 | 1
+        return int(np.float64(text).view(np.uint64)) & ~_SPELLING | decimals << 1 | 1, None
     text = unicodedata.normalize("NFC", text).encode(errors="replace").decode()[:_MOST_LETTERS]
     digest = int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
-    words[cell := int(NULL) | digest >> 13 | 1] = text
-    return cell
+    return int(NULL) | digest >> 13 | 1, text
 
 
 def cells_of_texts(texts: Coded, words: dict[int, str]) -> Keys:

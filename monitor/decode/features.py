@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.columns.compiled import Ints, Keys
+from monitor.columns.compiled import Floats, Ints, Keys
 from monitor.columns.sample import (
     NULL,
     cell_of_text,
@@ -21,11 +21,11 @@ from monitor.config.features import MOST_FEATURES, FeatureNames
 from monitor.config.paths import Having, Step, parse_path, spell_path
 from monitor.decode import untyped, values
 from monitor.decode.layout import Layout
-from monitor.decode.unparsed import Unparsed
+from monitor.decode.unparsed import Kind, Unparsed
 
 log = logging.getLogger(__name__)
 
-Column = pl.Series | Sequence[Any]  # of a table, or of records as Python holds JSON
+Column = pl.Series | Floats | Sequence[Any]  # of a table, or of records as Python holds JSON
 Top = Mapping[str, Column] | Unparsed  # some records, as their top-level fields or as JSON
 
 _MOST_DEPTH, _LONGEST_NAME, _MOST_KEYS = 8, 249, 4 * MOST_FEATURES
@@ -49,7 +49,7 @@ class FeatureFinder:
         self._lists = {spell_path(parse_path(name)) for name in layout.explode}
         self.names = dict.fromkeys(one.name for one in layout.features if not one.is_pattern)
         self._is_full = False
-        self._keys: dict[str, dict[str, bool]] = {}  # by prefix: those met, and if each is parsed
+        self._keys: dict[str, dict[str, Kind]] = {}  # of JSON objects, by their path
 
     def may_hold(self, column: str) -> bool:
         """Whether a top-level field may be a feature, or have one in it."""
@@ -76,7 +76,9 @@ class FeatureFinder:
         fields = fields_of(objects.values())
         if len(known) < _MOST_KEYS and len(self._keys) < MOST_FEATURES:
             self._keys[prefix] = known | {
-                key: self._leads_on(prefix + key) and not isinstance(_first(column), dict | list)
+                key: _kind_of(column, known.get(key))
+                if self._leads_on(prefix + key)
+                else "unparsed"
                 for key, column in fields.items()
             }
         return fields
@@ -96,35 +98,33 @@ class FeatureFinder:
             return
         if isinstance(column, pl.Series) and column.dtype.is_nested():
             column = column.to_list()
-        if not isinstance(column, pl.Series):
-            if path in self._lists:
-                elements = isinstance(column, Unparsed) and column.elements(places.tolist())
-                column = elements or self._exploded(path, _as_list(column), places)
-            if (
-                path not in self._exact
-                and (fields := self._fields_within(path, column)) is not None
-            ):
-                for key, inner in fields.items():
-                    yield from self._within(f"{path}.{key}", inner, places, depth + 1)
-                return
-            column = _as_list(column)
-            if path not in self._exact and path not in self.names and _first(column) in (None, []):
-                return  # it may yet prove to be an object
+        if path in self._lists:
+            elements = isinstance(column, Unparsed) and column.elements(places.tolist())
+            column = elements or self._exploded(path, _as_list(column), places)
+        if path not in self._exact and (fields := self._fields_within(path, column)) is not None:
+            for key, inner in fields.items():
+                yield from self._within(f"{path}.{key}", inner, places, depth + 1)
+            return
+        column = column.values() if isinstance(column, Unparsed) else column
         if path in self._exact:
             yield self._exact[path], column
-        elif path in self.names or (path in self._patterns and self._admit(path)):
+        elif path in self.names or (path in self._patterns and self._admit(path, column)):
             yield path, column
 
     def _fields_within(
-        self, path: str, column: Sequence[Any] | Unparsed
+        self, path: str, column: Column | Unparsed
     ) -> Mapping[str, Column | Unparsed] | None:
         """None unless the first value is an object."""
+        if isinstance(column, pl.Series | np.ndarray):
+            return None
         if isinstance(column, Unparsed) and bytes(column.texts[0]).startswith(b"{"):
             return self._fields(f"{path}.", column)
         values = _as_list(column)
         return None if _as_object(_first(values)) is _NOTHING else fields_of(values)
 
-    def _admit(self, name: str) -> bool:
+    def _admit(self, name: str, column: Column) -> bool:
+        if not isinstance(column, pl.Series) and _first(_as_list(column)) in (None, []):
+            return False  # it may yet prove to be an object
         if len(name) > _LONGEST_NAME or not name.isprintable():
             return False
         if len(self.names) < MOST_FEATURES:
@@ -140,6 +140,14 @@ def _dots(path: str) -> list[int]:
     return [at for at, letter in enumerate(path) if letter == "."]
 
 
+def _kind_of(column: Column, before: Kind | None) -> Kind:
+    """How to read the next values. One that has had other values than numbers may again."""
+    if isinstance(_first(column), dict | list):
+        return "unparsed"
+    are_numbers = set(map(type, column)) <= {int, float, type(None)}
+    return (before or "number") if are_numbers else "value"
+
+
 def _first(column: Column) -> object:
     return next((value for value in column if value is not None), None)
 
@@ -147,6 +155,8 @@ def _first(column: Column) -> object:
 def _as_list(column: Column | Unparsed) -> Sequence[Any]:
     if isinstance(column, Unparsed):
         return column.values()
+    if isinstance(column, np.ndarray):
+        column = pl.Series(column, nan_to_null=True)
     return column.to_list() if isinstance(column, pl.Series) else column
 
 
@@ -194,6 +204,8 @@ def fields_of(records: Sequence[Any]) -> dict[str, Column]:
 
 def cells_of(column: Column, words: dict[int, str], *, typed: bool = True) -> Keys:
     """In a column that is not `typed`, text that spells a number or a null is that."""
+    if isinstance(column, np.ndarray):
+        return cells_of_numbers(column)
     if isinstance(column, pl.Series):
         if column.dtype.is_numeric():
             return cells_of_numbers(values.numbers(column))

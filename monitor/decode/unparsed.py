@@ -1,14 +1,24 @@
 """Columns of JSON values that are parsed only as far as they are looked into."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from itertools import compress
+from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
-_NULL = msgspec.Raw(b"null")
+from monitor.columns.compiled import Floats
+
+Kind = Literal["number", "value", "unparsed"]
+
+_TYPES: dict[Kind, tuple[Any, Any]] = {  # with what stands for an absent field
+    "number": (float | None, None),
+    "value": (Any, None),
+    "unparsed": (msgspec.Raw, msgspec.Raw(b"null")),
+}
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -32,17 +42,20 @@ class Unparsed:
         except (ValueError, RecursionError, IndexError):
             return None
 
-    def fields(self, is_parsed: Mapping[str, bool]) -> dict[str, "Unparsed | Sequence[Any]"] | None:
-        """Of objects with no other keys than these. Known keys are read three times as fast."""
+    def fields(self, kinds: Mapping[str, Kind]) -> dict[str, Any] | None:
+        """Of objects with no other keys, and with numbers where `kinds` says.
+
+        A column is an array of numbers, a sequence of values, or unparsed. Known keys and types
+        are read several times as fast.
+        """
         try:
-            objects = self._each(_decoder(tuple(is_parsed.items())))
+            numbers, others = zip(*self._each(_decoder(tuple(kinds.items()))), strict=True)
         except (ValueError, RecursionError):
             return None
-        columns = zip(*map(msgspec.structs.astuple, objects), strict=True)
-        return {
-            key: column if parsed else Unparsed(column)
-            for (key, parsed), column in zip(is_parsed.items(), columns, strict=False)
-        }
+        arrays, rest = iter(np.array(numbers).T), zip(*others, strict=True)
+        columns: dict[Kind, Iterator[Any]]
+        columns = {"number": arrays, "value": rest, "unparsed": map(Unparsed, rest)}
+        return {key: next(columns[kind]) for key, kind in kinds.items()}
 
     def _each(self, parse: Callable[[Any], Any]) -> list[Any]:
         distinct = dict(zip(map(id, self.texts), self.texts, strict=True))
@@ -51,15 +64,21 @@ class Unparsed:
 
 
 @lru_cache
-def _decoder(is_parsed: Sequence[tuple[str, bool]]) -> Callable[[Any], Any]:
-    """Raises ValueError for a key that JSON would have to escape."""
-    keys = {f"field_{number}": key for number, (key, _) in enumerate(is_parsed)}
-    fields: list[Any] = [
-        (field, Any, None) if parsed else (field, msgspec.Raw, _NULL)
-        for field, (_, parsed) in zip(keys, is_parsed, strict=True)
-    ]
+def _decoder(kinds: Sequence[tuple[str, Kind]]) -> Callable[[Any], tuple[Floats, tuple[Any, ...]]]:
+    """From an object to its numbers and its other values. It takes no key that needs escapes."""
+    keys = {f"field_{number}": key for number, (key, _) in enumerate(kinds)}
+    fields = [(field, *_TYPES[kind]) for field, (_, kind) in zip(keys, kinds, strict=True)]
     known = msgspec.defstruct("Known", fields, rename=keys, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(known).decode
+    parse = msgspec.json.Decoder(known).decode
+    are_numbers = [kind == "number" for _, kind in kinds]
+    are_others, count = [not is_number for is_number in are_numbers], sum(are_numbers)
+
+    def decode(text: Any) -> tuple[Floats, tuple[Any, ...]]:
+        values = msgspec.structs.astuple(parse(text))
+        numbers = np.fromiter(compress(values, are_numbers), np.float64, count)
+        return numbers, tuple(compress(values, are_others))
+
+    return decode
 
 
 def _parsed(text: Any) -> object:

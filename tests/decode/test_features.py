@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import subprocess
 import sys
 
@@ -14,10 +15,12 @@ from pydantic import ValidationError
 
 from monitor.causes.archive import Archive
 from monitor.columns.fates import Stream
-from monitor.columns.sample import Sample
+from monitor.columns.sample import NULL, Sample
 from monitor.config.monitors import Monitor
+from monitor.decode.features import FeatureFinder, cells_of, fields_of
 from monitor.decode.layout import Layout, plan_of
 from monitor.decode.sampler import Sampler
+from monitor.decode.unparsed import Unparsed
 from tests.support.decoding import decode
 from tests.support.engines import START
 from tests.support.features import STEP, rows, samples, section
@@ -209,3 +212,31 @@ def test_rare_positives_get_a_larger_sample_whose_size_does_not_follow_the_traff
         < table.filter(pl.col("impression_id").is_in(np.char.decode(sample["id"])))["label"].sum()
         < 90
     )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_records_are_read_alike_whatever_keys_and_types_came_before(seed):
+    chance = random.Random(seed)
+    layout = Layout.of(monitor_of(["f_*", *IN_ITEMS], **ITEMS), Stream.IMPRESSIONS)
+    odd = [None, True, "7", "x", float("nan"), 2**70, [1], ""]
+
+    def fields(usual, oddity):
+        kept = [key for key in usual if chance.random() >= oddity]
+        own = {key: usual[key] if chance.random() >= oddity else chance.choice(odd) for key in kept}
+        return own | ({f"f_{chance.randrange(3)}": 1} if chance.random() < oddity else {})
+
+    def record(oddity):
+        usual = {"rank": chance.random(), "count": chance.randrange(9), "kind": chance.choice("ab")}
+        items = [{"f": fields(usual, oddity), "tags": {"k": "t"}} for _ in range(2)]
+        return fields({"host": "h", "f_a": chance.random(), "other": 1}, oddity) | {"items": items}
+
+    def cells(finder, top):
+        found = finder.find(top, np.arange(10) % 2)
+        columns = {name: cells_of(column, {}) for name, column in found}
+        return {name: of.tolist() for name, of in columns.items() if (of != NULL).any()}
+
+    remembering, plain = FeatureFinder(layout), FeatureFinder(layout)
+    for oddity in [0, 0, 0.02, 0, 0.02, 0.3] * 5:
+        records = [record(oddity) for _ in range(10)]
+        texts = Unparsed([json.dumps(one).encode() for one in records])
+        assert cells(remembering, texts) == cells(plain, fields_of(records)) != {}
