@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -142,5 +143,8 @@ class Backlog(Broker):
         with scratch() as folder:
             began = time.perf_counter()
             with self.daemon(folder, monitors, **changes) as daemon:
-                self.wait_until_done(daemon, monitors)
-                return time.perf_counter() - began
+                newest = self.wait_until_done(daemon, monitors)[0]
+                seconds = time.perf_counter() - began
+        self.newest_end = round(datetime.fromisoformat(newest["end"]).timestamp() * 1000)
+        self.newest_auc = newest["overall"]["auc"]
+        return seconds
