@@ -106,8 +106,8 @@ class Monitor(Section):
 
     @property
     def horizons(self) -> int:
-        """Of a stage: how many waits its monitor has."""
-        return self._horizons
+        """How many waits it has or, if it is a stage, its monitor has."""
+        return max(self._horizons, len(self.labels.waits)) if self.labels else 1
 
     @property
     def wait_name(self) -> str | None:

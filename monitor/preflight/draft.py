@@ -21,7 +21,10 @@ _POSITIVE = re.compile(rf"{roles.EVENTS}|^(bad|yes|y$|true|pos)", re.I)
 _NEGATED = re.compile(r"^(no[nt]?[\W_]|un|non)", re.I)
 _TRUTHS = ({"0", "1"}, {"0.0", "1.0"}, {"true", "false"}, {"yes", "no"}, {"y", "n"})
 _CLICK = re.compile(r"click|tap", re.I)
-_WAITS = ("1m", "5m", "10m", "30m", "1h", "6h", "1d", "7d", "30d", "90d", "180d", "365d", "730d")
+_WAITS = (
+    *("1m", "5m", "10m", "30m", "1h", "2h", "3h", "6h", "12h"),
+    *(f"{days}d" for days in (1, 2, 3, 5, 7, 10, 14, 21, 30, 45, 60, 90, 180, 365, 730)),
+)
 _MOST_OUTCOMES, _MOST_RUNNERS_UP = 10, 3
 _MOST_OF_A_LOGIT = 50
 _MOSTLY_DISTINCT = 0.75  # of the rows: fewer are not explained by retries

@@ -50,8 +50,7 @@ def window_bytes(monitor: Monitor, impressions: Events, rate: float) -> int:
     for model, rows in by_size[: monitor.limits.models]:
         admitted = Census.of(rows).admitted(monitor.limits.segments, {})
         windows.add(model, 0, capped(rows, admitted), FAR_AHEAD)
-    waits = sum(not stage.awaits_given for stage in monitor.stages)
-    return waits * windows.bytes_at(rate * monitor.longest / len(impressions))
+    return monitor.horizons * windows.bytes_at(rate * monitor.longest / len(impressions))
 
 
 def series(monitor: Monitor, impressions: Events) -> int:
@@ -62,9 +61,4 @@ def series(monitor: Monitor, impressions: Events) -> int:
     cap = monitor.limits.segments + 2  # (missing) and (other)
     segments = sum(min(len(column.counts()), cap) for column in impressions.segments.values())
     models = min(len(impressions.texts["model"].counts()), monitor.limits.models)
-    return (
-        models
-        * len(monitor.windows)
-        * len(monitor.labels.waits if monitor.labels else [0])
-        * (overall + segments * each)
-    )
+    return models * len(monitor.windows) * monitor.horizons * (overall + segments * each)

@@ -61,10 +61,11 @@ def test_windows_beyond_the_labels_span_are_incomplete(run, start, end, verb, co
     shown, clicks = traffic()
     clicks = clicks.filter(pl.col("ts").is_between(START + start * HOUR, START + end * HOUR))
     status, output, log = run("replay", [clicks_section()], shown, clicks)
-    assert (status, len(results(output))) == (0, 11)
+    count = 11 - (verb == "end")  # the last hour still waits for its labels
+    assert (status, len(results(output))) == (0, count)
     ends = [one["end"] for one in results(output) if one["complete"]]
     assert ends == [format_time(START + hour * HOUR) for hour in complete]
-    assert f"labels are missing from {11 - len(complete)} windows" in log
+    assert f"labels are missing from {count - len(complete)} windows" in log
     assert f"warning: the labels {verb} at" in run("check", [clicks_section()], shown, clicks)[1]
 
 

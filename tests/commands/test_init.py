@@ -193,6 +193,15 @@ def test_an_items_id_alone_is_not_the_key_though_it_finds_more_labels(init, tmp_
     assert monitor.wait == 60_000
 
 
+@pytest.mark.parametrize(("hours", "wait"), [(1, "2h"), (20, "2d"), (6 * 24, "10d")])
+def test_the_wait_is_not_much_longer_than_the_labels_take(init, tmp_path, hours, wait):
+    times = {f"i{at}": examples.START + at * 60_000 for at in range(200)}
+    shown = [{"id": key, "ts": ts, "score": ts % 97 / 97} for key, ts in times.items()]
+    labels = [{"id": key, "ts": ts + hours * 3_600_000} for key, ts in times.items()][::4]
+    monitor, _ = init(*written(tmp_path, impressions=shown, labels=labels))
+    assert monitor.wait_name == wait
+
+
 def test_an_elements_id_with_few_values_is_part_of_the_id(init, tmp_path):
     chance, shown, clicks = random.Random(0), [], []
     for number in range(400):

@@ -232,12 +232,14 @@ def test_a_funnel_that_makes_no_sense_is_refused_with_its_key(path, value, messa
 
 
 @pytest.mark.parametrize(("labelled", "last"), [(177 * MINUTE, 160), (HOUR, 110)])
-def test_a_replay_ends_where_the_daemon_would(labelled, last):
+@pytest.mark.parametrize("has_given", [True, False])
+def test_a_replay_ends_where_the_daemon_would(labelled, last, has_given):
     shown, clicks, orders = traffic(0, minutes=190, per_minute=20)
     streams = between(shown, START, START + 3 * HOUR + MINUTE), between(orders, 0, START + labelled)
     section = funnel_section(wait="8m", step="10m")
     clicks = between(clicks, START, START + 3 * HOUR + MINUTE)
-    results = replay(section, *streams, given=clicks).results
+    section |= {} if has_given else {"given": None}
+    results = replay(section, *streams, given=clicks if has_given else None).results
     assert results["end"].dt.epoch("ms").max() == START + last * MINUTE
 
 

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import Protocol
 
 from monitor.columns.fates import Stream
-from monitor.columns.progress import Watermarks
+from monitor.columns.progress import Watermark, Watermarks
 from monitor.config.monitors import Monitor
 from monitor.decode.doubts import misreading, mixed_negatives, signs_of_negatives
 from monitor.decode.extract import Extracted, Layout, extract
@@ -155,13 +155,13 @@ def _deliveries(
         for file in unread or [min(unfinished, key=lambda file: file.place.watermark)]:
             file.read_into(delivery)
         newest = max(file.place.newest for file in files)
-        if monitor.given and monitor.labels:
-            # As in the daemon: impressions and clicks do not show that the orders reach as far.
-            newest = max(by_stream[Stream.LABELS].place.newest, newest - monitor.labels.max_stall)
         if not monitor.labels and newest > LONG_AGO:  # then the last pane has nothing to wait for
             newest += monitor.step - newest % monitor.step
         reached = min(newest, *(file.place.watermark for file in files))
         delivery.watermarks = Watermarks.at(reached)
+        if monitor.labels:  # as in the daemon, other events do not show that labels reach as far
+            labelled = max(by_stream[Stream.LABELS].place.newest, newest - monitor.labels.max_stall)
+            delivery.watermarks[Stream.LABELS] = Watermark(min(reached, labelled))
         report()
         yield delivery
     for file in files:
