@@ -124,9 +124,11 @@ class Alarms:
         if not settings.is_followed(kind):
             self.on = {key: alarm for key, alarm in self.on.items() if key[0] is not kind}
             return
-        for scope in self.scopes(kind):
-            self._end_if_over(test, scan, scope)
         sure = test.enough & (test.drop > np.maximum(test.least, test.threshold * test.error))
+        for scope in self.scopes(kind):
+            self._end_if_over(test, scan, scope, sure)
+        if not (sure.any() or self.scopes(kind)):
+            return
         likelihood = test.drop * np.sqrt(scan.weight[:, test.measure])
         suspects = set(np.flatnonzero(sure.any(0)).tolist())
         suspects |= {scan.scopes.index(scope) for scope in self.scopes(kind)}
@@ -134,8 +136,7 @@ class Alarms:
         strength = np.where(sure, likelihood, 0).max(0)
         for at in sorted(suspects, key=lambda at: (at != ALL_TRAFFIC, -strength[at], at)):
             scope = scan.scopes[at]
-            spent = max(self.spent_until.get((kind, of), LONG_AGO) for of in (scope, OVERALL))
-            spans = np.flatnonzero(sure[:, at] & (scan.starts >= spent))
+            spans = np.flatnonzero(sure[:, at] & self._unspent(kind, scope, scan))
             likeliest: list[int] = spans[np.argsort(-likelihood[spans, at])].tolist()
             if alarm := self.on.get((kind, scope)):
                 self._refresh(alarm, test, scan, at, settings, window)
@@ -152,6 +153,10 @@ class Alarms:
         """Keep the panes before `until` from raising this alarm."""
         recent = {of: time for of, time in self.spent_until.items() if time > until - 4 * WEEK}
         self.spent_until = recent | {key: until}
+
+    def _unspent(self, kind: Kind, scope: Scope, scan: Scan) -> Flags:
+        spent = max(self.spent_until.get((kind, of), LONG_AGO) for of in (scope, OVERALL))
+        return scan.starts >= spent
 
     def _confirm(self, finding: Finding, end: int, settings: AlertSettings) -> Alarm:
         alarm = self.on.setdefault((finding.kind, finding.scope), Alarm(finding, end, end))
@@ -181,9 +186,10 @@ class Alarms:
         if test.enough[span, at] and test.drop[span, at] > test.least[span, at] / 2:
             self._confirm(test.describe(span, at), scan.end, settings)
 
-    def _end_if_over(self, test: Test, scan: Scan, scope: Scope) -> None:
-        """It is over once the panes since some time look healthy, and are either surely better
-        than the drop was, or twice the evidence that raised it. A quiet night says nothing.
+    def _end_if_over(self, test: Test, scan: Scan, scope: Scope, sure: Flags) -> None:
+        """It is over once the panes since some time look healthy, and are surely better than the
+        drop was at least. With twice the evidence that raised it, they need only be surely better
+        than a drop that is still `sure`. A quiet night says nothing.
         """
         alarm, at = self.on[test.kind, scope], scan.scopes.index(scope)
         if scan.share[0, at] > 0:
@@ -193,8 +199,12 @@ class Alarms:
         healthy = np.maximum(test.least[:, at] / 2, noise)
         over = test.enough[:, at] & (scan.starts >= alarm.detected) & (drop < healthy)
         over &= scan.lengths >= _CALM_PANES * scan.step
-        is_better = drop + _RECOVERED * test.error[:, at] < alarm.at_least
-        over &= is_better | (weight >= 2 * alarm.weight)
+        shown = sure[:, at] & self._unspent(test.kind, scope, scan)
+        likeliest = drop[np.where(shown, drop**2 * weight, 0).argmax()] if shown.any() else np.inf
+        level = np.where(weight >= 2 * alarm.weight, likeliest, 0)
+        # Panes that beat the baseline are lucky, and no better evidence than healthy ones.
+        most = np.maximum(drop, 0) + _RECOVERED * test.error[:, at]
+        over &= most < np.maximum(level, alarm.at_least)
         if over.any() or scan.end - alarm.checked > max(DAY, _CALM_PANES * scan.step):
             del self.on[test.kind, scope]
             # The trouble showed in other scopes too, and an inversion in other kinds.

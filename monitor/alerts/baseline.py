@@ -67,6 +67,7 @@ class Baseline:
     A mean of weight w varies around `centre` by `dispersion / w`, from sampling, and by `wander`,
     the variance between periods (DerSimonian and Laird's estimate, winsorized). `prior` is each
     measure's wander until the periods say otherwise: a standard deviation over its centre.
+    `mix` is what the periods' own mix adds to the centre, beside that of the first baseline.
     """
 
     @np.errstate(all="ignore")
@@ -78,22 +79,27 @@ class Baseline:
         total, weights = sums.sum(0), sums[:, WEIGHT]
         self.weight: Floats = total[WEIGHT]
         self.centre: Floats = total[TOTAL] / self.weight
+        self.mix: Floats = zero_if_undefined(total[MIX] / self.weight)
 
         scatter = total[SQUARES] - zero_if_undefined(sums[:, TOTAL] ** 2 / weights).sum(0)
         counts = np.count_nonzero(weights, 0)
         within = zero_if_undefined(scatter / (total[COUNT] - counts))
         self.dispersion: Floats = np.maximum(within, total[VARIANCE] / total[COUNT])
         deviations = (sums[:, TOTAL] - sums[:, MIX]) / weights
-        deviations -= (total[TOTAL] - total[MIX]) / self.weight
+        deviations -= self.centre - self.mix
         guess = (prior[:, None] * self.centre) ** 2
-        seen = _between(deviations**2 * counts / (counts - 1), self.dispersion / weights, guess)
-        self.wander: Floats = (seen * counts + guess * _PRIOR_PERIODS) / (counts + _PRIOR_PERIODS)
+        sampling = self.dispersion / weights
+        seen = _between(deviations**2 * counts / (counts - 1), sampling, guess)
+        # A period tells of the wander only so far as its sampling error does not drown that.
+        told = zero_if_undefined((1 + sampling / np.fmax(seen, guess)) ** -2).sum(0)
+        self.wander: Floats = (seen * told + guess * _PRIOR_PERIODS) / (told + _PRIOR_PERIODS)
 
         rows, high = weights[:, VOLUME], math.ceil(_HIGH * (len(periods) - 1))
         self.share: Floats = self.weight[VOLUME] / self.weight[VOLUME, 0]
         self.high_share: Floats = np.sort(rows / rows[:, :1], 0)[high]
         self.high_rows = float(np.sort(rows[:, 0] / [one.panes for one in periods])[high])
-        self.typical_mix: Floats = _median(np.abs(sums[:, MIX, :, 0] / weights[..., 0]))
+        mixes = sums[:, MIX, :, 0] / weights[..., 0]
+        self.typical_mix: Floats = _median(np.abs(mixes - _median(mixes)))
 
     @cached_property
     def table(self) -> CrossTable:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from monitor.alerts.alarms import Alarms
 from monitor.alerts.gate import verdict_of
 from monitor.alerts.kinds import Finding, Kind
-from monitor.alerts.trial import Sample, Trial
+from monitor.alerts.trial import Reading, Sample, Trial
 from monitor.config.gate import MARGINS
 from monitor.config.monitors import Monitor
 from monitor.measures.bars import PASS
@@ -175,7 +175,8 @@ class Challengers:
             current = {
                 release: trial
                 for release, trial in self.trials.items()
-                if release.model == model and self._is_beside_its_baseline(release, end)
+                if release.model == model
+                and self._is_beside_its_baseline(release, end, monitor.step)
             }
             findings = (_finding(release, trial, monitor) for release, trial in current.items())
             good = not any(_behind(trial, monitor, 0.5) for trial in current.values())
@@ -185,10 +186,10 @@ class Challengers:
                 alarms.latch(key, end, monitor.alerts, finding, good=good)
         self.alarms = {of: on for of, on in self.alarms.items() if on and (of in live or not live)}
 
-    def _is_beside_its_baseline(self, release: Release, end: int) -> bool:
+    def _is_beside_its_baseline(self, release: Release, end: int, step: int) -> bool:
         trial = self.trials[release]
-        if release.model != self.incumbent:
-            return trial.until == end
+        if release.model != self.incumbent:  # two models also share the pane of a handover
+            return trial.until == self.incumbency.seen == end > trial.since + step
         other = self.trials.get(trial.against) if trial.against else None
         return (
             release.version is not None and other is not None and other.until == trial.until == end
@@ -221,13 +222,17 @@ def _kept(trials: dict[Release, Trial], end: int, live: Collection[str]) -> dict
     return {release: trial for release, trial in trials.items() if release not in gone}
 
 
+def _margin(reading: Reading, monitor: Monitor) -> float:
+    default = -MARGINS[reading.measure] * reading.baseline
+    return monitor.alerts.min_size(Kind.CHALLENGER_WORSE, default)
+
+
 def _behind(trial: Trial, monitor: Monitor, share: float, *, surely: bool = False) -> list[str]:
     """The measures that are behind by this `share` of their margins."""
     found = []
     for key, reading in trial.readings(monitor).items():
-        least = monitor.alerts.min_size(Kind.CHALLENGER_WORSE, -MARGINS[key] * reading.baseline)
         most = reading.interval(monitor.horizons)[1] if surely else reading.difference
-        if most < -share * least and (key == "auc" or key in trial.worse):
+        if most < -share * _margin(reading, monitor) and (key == "auc" or key in trial.worse):
             found.append(key)
     return found
 
@@ -239,10 +244,16 @@ def _loss(trial: Trial, monitor: Monitor, *, surely: bool = False) -> str | None
 
 
 def _finding(release: Release, trial: Trial, monitor: Monitor) -> Finding | None:
-    """Versions may come every hour, so one of them must be surely beyond the margin."""
-    if not (key := _loss(trial, monitor, surely=release.version is not None)):
+    """Versions may come every hour, so one of them must be surely beyond the margin. A model is
+    launched seldom, so it is worth a warning while the gate is still in doubt.
+    """
+    readings, is_version = trial.readings(monitor), release.version is not None
+    key, auc = _loss(trial, monitor, surely=is_version), readings.get("auc")
+    if not (key or is_version) and auc and auc.is_likely_worse(_margin(auc, monitor)):
+        key = "auc"
+    if not key:
         return None
-    _, own, theirs, *_ = trial.readings(monitor)[key]
+    _, own, theirs, *_ = readings[key]
     name = title(key) if release.version is None else f"{title(key)} of version {release.version}"
     text = f"{name} is {own:.3f} since {format_time(trial.since)}, "
     text += f"against {theirs:.3f} for {trial.against}"

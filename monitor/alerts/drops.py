@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.alerts.baseline import Baseline
+from monitor.alerts.baseline import PERSISTENCE, Baseline
 from monitor.alerts.kinds import Kind, Size
-from monitor.alerts.observation import AUC, GAUC, KEYS
+from monitor.alerts.observation import AUC, GAUC, GROUPS, KEYS
 from monitor.alerts.scan import Scan
-from monitor.alerts.sequential import EARLY_INTERVAL, mixture_threshold
-from monitor.columns.compiled import Floats
+from monitor.alerts.sequential import USUAL_INTERVAL, mixture_threshold, scan_threshold
+from monitor.columns.compiled import Flags, Floats
 from monitor.config.alerts import Rule
+from monitor.times import DAY
 from monitor.windows.rows import ALL_TRAFFIC, Scope
 
 DROPS = {Kind.AUC_DROP: AUC, Kind.GAUC_DROP: GAUC, Kind.NDCG_DROP: KEYS.index("ndcg")}
@@ -20,9 +21,11 @@ _LARGE_LOSS, _LEAST_LARGE_LOSS = 0.06, 0.003  # a share, which at an AUC of 0.75
 _SMALL_LOSS, _MOST_SMALL_LOSS = 1 / 3, 0.004  # of a large one; points, so that 0.005 always counts
 _LEAST_ROOM, _LEAST_SKILL = 0.1, 0.05  # or a model without skill would alert on any change
 _LARGE_SEGMENT, _LARGE_NEWCOMER = 0.045, 1 / 3  # shares of the rows; the first rounds to 5%
-_SURELY = 4  # standard deviations
 _FALSE_AFTER_SCORES = 0.025  # the chance that a harmless change in the scores is called a drop
-_MATURE = 48  # periods
+# Mean times between false alarms. Chance looks like a collapse only in the shortest fifth of the
+# lengths, so there each length gets five times its share.
+_PAGE_INTERVAL, _COLLAPSE_INTERVAL, _COLLAPSE_SHARE = 10 * USUAL_INTERVAL, 30 * DAY, 5
+_BEFORE_A_STEP, _MATURE = 6, 48  # periods
 
 
 def skill(measure: int, centre: Floats) -> Floats:
@@ -55,22 +58,32 @@ class Bars:
         cls, measure: int, rule: Rule, scan: Scan, baseline: Baseline, onsets: Mapping[Scope, int]
     ) -> "Bars":
         """`onsets` are the times at which the scores were seen to break."""
-        centre, error = scan.centre[:, measure], scan.error[:, measure]
+        centre, usual = scan.centre[:, measure], scan.sampling[:, measure] ** 2
+        sampling = _deviance_variance(scan) if measure == AUC else usual
+        error = np.sqrt(scan.error[:, measure] ** 2 - usual + sampling)
         large = large_loss(measure, centre)
         least = large.copy() if rule.min_size is None else np.full(large.shape, rule.min_size)
-        sure = scan.thresholds(measure, scan.error) * error
-        # A mean of few ranks has a long lower tail: Cornish and Fisher's term, for a skewness of 1.
-        skew = ((sure / error) ** 2 - 1) / (6 * np.sqrt(scan.weight[:, measure]))
-        urgent = np.maximum(least, sure + skew * scan.sampling[:, measure])
-        if measure == AUC and rule.min_size is None:
-            least[:, ALL_TRAFFIC] = small_loss(centre[:, ALL_TRAFFIC])
-            # A page needs a loss that is surely more than a small one.
-            beyond_small = large / 2 + _SURELY * scan.sampling[:, AUC]
-            urgent[:, ALL_TRAFFIC] = np.maximum(urgent, beyond_small)[:, ALL_TRAFFIC]
-            sure[:, ALL_TRAFFIC] = _early_bar(scan, baseline)
+        sure = scan.thresholds(measure) * error
+        urgent = np.maximum(least, sure)
+        if measure == AUC:
+            is_large = _is_large(scan, baseline)
+            warning, page = (
+                scan.thresholds(AUC, interval // _COLLAPSE_SHARE, is_large[1:].sum()) * error
+                for interval in (_COLLAPSE_INTERVAL, _PAGE_INTERVAL)
+            )
+            urgent[:, 1:] = np.maximum(least, page)[:, 1:]
             if rule.segment_severity != "critical":
-                early = scan.thresholds(AUC, scan.error, EARLY_INTERVAL) * _deviance_error(scan)
-                sure[:, 1:] = early[:, 1:]
+                early = np.where(is_large, np.maximum(warning, skill(AUC, centre) / 2), np.inf)
+                sure[:, 1:] = np.minimum(sure, early)[:, 1:]
+        if measure == AUC and rule.min_size is None:
+            least[:, 0] = small_loss(centre[:, 0])
+            lead, warning, page = _step_test(scan, baseline, sampling[:, 0])
+            # More than a small lead was an event of its own, whose end is no fault.
+            lead = np.minimum(lead, least[:, 0])
+            # Against the baseline, a page needs a loss that is surely over half of a large one.
+            slow = np.maximum(large, sure + large / 2)[:, 0]
+            urgent[:, 0] = np.fmin(slow, np.maximum(large[:, 0], page) - lead)
+            sure[:, 0] = np.fmin(sure[:, 0], warning - lead)
         # Where the onset is known, there is one run of panes to test instead of every one.
         for scope, onset in onsets.items():
             if onset < scan.end and scope in scan.scopes:
@@ -82,32 +95,57 @@ class Bars:
         return cls(least, np.minimum(sure, urgent), urgent)
 
 
-def _deviance_error(scan: Scan) -> Floats:
-    """The error of AUC that makes z the root of the likelihood ratio statistic.
+def _deviance_variance(scan: Scan) -> Floats:
+    """The sampling variance of AUC that makes z the root of the likelihood ratio statistic.
 
-    AUC varies more the nearer it is to 0.5, so a collapse inflates its own jackknife. The
-    likelihood ratio takes the variance about a third of the way from the baseline to the value.
+    AUC varies more the nearer it is to 0.5, so a mean of few ranks has a long lower tail, and a
+    collapse inflates its own jackknife. The likelihood ratio takes the variance about a third of
+    the way from the baseline to the value.
     """
 
     def variance(auc: Floats) -> Floats:
         """Up to a factor. It is near the binormal model's."""
-        found: Floats = (auc * (1 - auc)).clip(min=1e-6) ** 1.5
+        found: Floats = np.maximum(auc * (1 - auc), 1e-6) ** 1.5
         return found
 
     centre, value = scan.centre[:, AUC], np.maximum(scan.value[:, AUC], 0.5)
-    factor = np.maximum(
-        scan.usual[:, AUC] / variance(centre), scan.jackknife[:, AUC] / variance(value)
+    # The jackknife is noisy, so it counts less one standard error of its own.
+    jackknife = scan.jackknife[:, AUC] * (1 - np.sqrt(2 / GROUPS))
+    factor: Floats = np.maximum(scan.usual[:, AUC] / variance(centre), jackknife / variance(value))
+    return factor * variance((2 * centre + value) / 3)
+
+
+def _step_test(scan: Scan, baseline: Baseline, sampling: Floats) -> tuple[Floats, Floats, Floats]:
+    """A two-sample moving sum (MOSUM) test of all traffic's AUC: each short span against the hours
+    before it. It finds a sudden loss while the baseline is still rough.
+
+    By span: how far those hours led the baseline, and the steps down that are sure enough to warn
+    and to page. They are NaN where the test does not apply.
+    """
+    lengths, before = scan.lengths, _BEFORE_A_STEP * scan.period
+    weight, residual, usual, doubt = (
+        of[:, AUC, ALL_TRAFFIC] for of in (scan.weight, scan.residual, scan.usual, scan.doubt)
     )
-    beyond_sampling = (scan.error**2 - scan.sampling**2)[:, AUC]
-    error: Floats = np.sqrt(factor * variance((2 * centre + value) / 3) + beyond_sampling)
-    return error
+    both = np.searchsorted(lengths[:-1], lengths + before)
+    applies = (lengths <= PERSISTENCE * scan.period) & (lengths[both] - lengths >= before / 2)
+    earlier = np.where(applies, weight[both] - weight, np.nan)
+    noise, wander = sampling + usual * weight / earlier + doubt**2, baseline.wander[AUC, 0]
+
+    def bar(variance: Floats, interval: int) -> Floats:
+        z = scan_threshold(lengths, scan.step, sampling / variance, 1, interval)
+        return z * np.sqrt(variance)
+
+    # Hours tell little of the wander, so the test comes to allow for all of it over two days.
+    known = min(1, len(baseline.periods) / _MATURE) ** 2
+    return (
+        ((weight * residual)[both] - weight * residual) / earlier,
+        bar(noise + known * wander, USUAL_INTERVAL),
+        bar(noise + (1 + 2 * known) / 3 * wander, _PAGE_INTERVAL),
+    )
 
 
-def _early_bar(scan: Scan, baseline: Baseline) -> Floats:
-    """Hours tell little of the wander, so a mere warning comes to allow for it over two days."""
-    maturity = min(1, len(baseline.periods) / _MATURE)
-    error = scan.error_with(maturity**2 * scan.wander)
-    return (scan.thresholds(AUC, error) * error[:, AUC])[:, ALL_TRAFFIC]
+def _is_large(scan: Scan, baseline: Baseline) -> Flags:
+    return baseline.on(baseline.share, scan.scopes) >= _LARGE_SEGMENT
 
 
 def size_of_drop(
@@ -118,7 +156,7 @@ def size_of_drop(
         return Size.USUAL if is_urgent else Size.SMALL
     had = scan.centre[span, AUC, at] - 0.5
     collapsed = measure == AUC and had > _LEAST_SKILL and -scan.residual[span, AUC, at] > had / 2
-    is_large = baseline.on(baseline.share, scan.scopes)[at] >= _LARGE_SEGMENT
+    is_large = _is_large(scan, baseline)[at]
     if scan.excused[span, AUC, at] > 1 / 2:  # most of its rows are new, or part of a surge
         is_large = scan.share[span, at] >= _LARGE_NEWCOMER
     return Size.COLLAPSE if is_urgent and collapsed and is_large else Size.USUAL

@@ -89,6 +89,8 @@ class RankingTrack(Track):
             follow(self._calibration(scan, baseline, monitor.alerts))
             self._follow_divergence(scan, monitor)
             follow_traffic(self.alarms, scan, baseline, effect[AUC, 0], dimension, monitor)
+        if baseline:  # periods are compared with each other, so their mixes need one origin
+            sums[MIX] += sums[WEIGHT] * baseline.on(baseline.mix, scopes, 0)
         self.learn(end, monitor, pane.sums, pane.table, finish)
         if not self.current:
             self._review_the_baseline(monitor)
@@ -175,7 +177,7 @@ class RankingTrack(Track):
             error,
             np.full(drop.shape, settings.min_size(kind, 0.05)),
             weight >= settings.min_positives,
-            scan.thresholds(AUC, scan.error),
+            scan.thresholds(AUC),
             partial(summaries.inverted, scan),
             vetoed,
         )
@@ -218,7 +220,7 @@ class RankingTrack(Track):
         if baseline.periods[0].model != self.model:  # nearer to 1 than a predecessor is no fault
             allowed = np.abs(np.log(expected)) * ((value > 1) == (expected > 1))
             drop = np.minimum(drop, np.abs(np.log(value)) - allowed)
-        threshold = scan.thresholds(CALIBRATION, scan.error, 2 * USUAL_INTERVAL)  # it has two sides
+        threshold = scan.thresholds(CALIBRATION, 2 * USUAL_INTERVAL)  # it has two sides
         return Test(
             kind,
             CALIBRATION,

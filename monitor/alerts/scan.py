@@ -40,7 +40,7 @@ class Scan:
         period: int,
     ) -> None:
         self.scopes, self.step, self.end = scopes, step, recent.buckets[-1].end
-        self.starts, all_sums = recent.spans(scopes)
+        self.period, (self.starts, all_sums) = period, recent.spans(scopes)
         self.lengths = self.end - self.starts
         sums, groups = all_sums[:, :CHANNELS].astype(np.float64), all_sums[:, CHANNELS:]
         self.weight: Floats = sums[:, WEIGHT]
@@ -50,7 +50,7 @@ class Scan:
         self.residual: Floats = self.value - self.centre - self.mix
         self.share: Floats = self.weight[:, VOLUME] / self.weight[:, VOLUME, :1]
         self.jackknife: Floats = np.einsum("sgmc,sgmc->smc", groups, groups) / self.weight**2
-        self.usual = self.wander = self._of_centre = np.zeros_like(self.weight)
+        self.usual = self.wander = of_centre = np.zeros_like(self.weight)
         if baseline:
 
             def known(values: Floats) -> Floats:
@@ -59,21 +59,20 @@ class Scan:
                 return zero_if_undefined(np.where(np.isnan(found), values[:, :1], found))
 
             self.usual = known(baseline.dispersion) / self.weight
-            self._of_centre = known(baseline.dispersion / baseline.weight)
+            of_centre = known(baseline.dispersion / baseline.weight)
             lasting = np.minimum(1, PERSISTENCE * period / self.lengths)[:, None, None]
             lasting += min(1, PERSISTENCE / len(baseline.periods))
             self.wander = known(baseline.wander) * lasting
         self.sampling: Floats = np.sqrt(np.maximum(self.jackknife, self.usual))
-        self.error = self.error_with(self.wander)
+        self.doubt: Floats = _DOUBT_OF_THE_MIX * self.mix
+        self.error: Floats = np.sqrt(self.sampling**2 + self.wander + of_centre + self.doubt**2)
 
-    def error_with(self, wander: Floats) -> Floats:
-        doubt = _DOUBT_OF_THE_MIX * self.mix
-        return np.sqrt(self.sampling**2 + wander + self._of_centre + doubt**2)
-
-    def thresholds(self, measure: int, error: Floats, interval: int = USUAL_INTERVAL) -> Floats:
-        """[span, scope], in multiples of `error`. The segments share one rate of false alarms."""
-        tests = np.full(len(self.scopes), len(self.scopes) - 1)
-        tests[0], fresh = 1, (self.sampling[:, measure] / error[:, measure]) ** 2
+    def thresholds(self, measure: int, interval: int = USUAL_INTERVAL, segments: int = 0) -> Floats:
+        """[span, scope], in multiples of `error`. So many `segments`, or else all of them, share
+        one rate of false alarms.
+        """
+        tests = np.full(len(self.scopes), segments or len(self.scopes) - 1)
+        tests[0], fresh = 1, (self.sampling[:, measure] / self.error[:, measure]) ** 2
         return scan_threshold(self.lengths[:, None], self.step, fresh, tests, interval)
 
     def within(self, length: int) -> int:

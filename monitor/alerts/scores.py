@@ -111,7 +111,7 @@ class ScoreTrack(Track):
         drop, member = change(value / centre), membership(scan.scopes)
         now, before = (zero_if_undefined(of * weight) @ member for of in (value, centre))
         drop[:, 0] = np.fmin.reduce(np.column_stack([drop[:, 0], change(now / before)]), 1)
-        threshold = scan.thresholds(measure, scan.error)
+        threshold = scan.thresholds(measure)
 
         vetoed = partial(self.is_accounted_for, kind, measure, scan, usual.baseline, threshold)
 

@@ -11,9 +11,7 @@ from monitor.blocks import Block
 from monitor.columns.compiled import Array, Floats, Ints
 from monitor.times import DAY
 
-# The mean time between false alarms of one test: for a first warning that a segment's AUC fell
-# or the positive rate moved, and for the others.
-EARLY_INTERVAL, USUAL_INTERVAL = 60 * DAY, 365 * DAY
+USUAL_INTERVAL = 365 * DAY  # the mean time between false alarms of one test
 
 _BUCKETS_A_SIZE = 3  # so that each span is at most a third longer than the last
 _DOUBLINGS = 12  # the oldest buckets hold 2,048 panes
@@ -26,7 +24,9 @@ _Z = np.linspace(9, 3, 61)
 _LOG_TAILS = np.log([math.erfc(z / math.sqrt(2)) / 2 for z in _Z])
 
 
-def scan_threshold(length: Ints, step: int, fresh: Floats, tests: Ints, interval: int) -> Floats:
+def scan_threshold(
+    length: Ints, step: int, fresh: Floats, tests: Ints | int, interval: int
+) -> Floats:
     """The z that a moving sum of `length` must pass, for one false alarm in `interval`.
 
     By Bonferroni's rule the rate is shared between all lengths, and between `tests` scopes.

@@ -168,14 +168,21 @@ def repeated(scan: Scan, span: int) -> Finding:
     return Finding(Kind.TRAFFIC_SHIFT, OVERALL, value, centre, int(scan.starts[span]), text)
 
 
-def rate_moved(scan: Scan, baseline: Baseline, span: int, *, is_busy: bool) -> Finding:
+def rate_moved(
+    scan: Scan, baseline: Baseline, span: int, *, is_busy: bool, is_of_few: bool
+) -> Finding:
     value, centre = (float(of[span, RATE, 0]) for of in (scan.value, scan.centre))
     text = f"The positive rate {'fell' if value < centre else 'rose'} from {100 * centre:.3g}% to "
     text += f"{100 * value:.3g}% {scan.when(span)}"
     if is_busy:
         usual = baseline.high_rows * scan.lengths[span] / scan.step
         text += f", on {scan.weight[span, RATE, 0] / usual:.1f} times the usual peak of rows"
-    text += f", as with {'a sale or click bots' if value > centre else 'a scraper or a batch job'}"
+    if value < centre:
+        text += ", as with a scraper or a batch job"
+    elif is_of_few:
+        text += ", and the positives crowd on a few users, as with click bots"
+    else:
+        text += ", as with a sale or click bots"
     return Finding(Kind.TRAFFIC_SHIFT, OVERALL, value, centre, int(scan.starts[span]), text)
 
 

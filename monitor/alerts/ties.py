@@ -56,7 +56,7 @@ class Ties:
 
         risen = np.minimum(_RISE * usual, (1 + usual) / 2)
         bar = np.maximum(settings.min_size(Kind.SCORE_TIES, 0.01), risen)
-        sure = (scan.thresholds(TIES, scan.error) * scan.error[:, TIES])[at]
+        sure = (scan.thresholds(TIES) * scan.error[:, TIES])[at]
         of_repeats, enough = _COPIES * rows / (2 * pairs), rows >= FEWEST_ROWS
         self.bad = enough & (chance - of_repeats > bar) & (chance - usual > sure)
         self.good = ~(chance > (bar + usual) / 2) & (enough | ~(scan.share[0] > 0))

@@ -11,14 +11,16 @@ from monitor.alerts.drops import large_loss, skill
 from monitor.alerts.kinds import Finding, Kind
 from monitor.alerts.observation import AUC, CALIBRATION, GROUPS, RATE, REPEATS
 from monitor.alerts.scan import Scan
-from monitor.alerts.sequential import EARLY_INTERVAL
 from monitor.columns.compiled import Floats
 from monitor.config.monitors import Monitor
+from monitor.times import DAY
 from monitor.windows.rows import ALL_TRAFFIC, OVERALL
 
 _EXCUSED_SKILL = 0.75  # the share of its skill that a surging segment may lose
 _NOTABLE = 0.05  # a relative change in the positive rate
 _BUSY, _REPEATED = 1.5, 0.2  # times the usual high of the rows; a rise in the share of repeats
+_INTERVAL = 60 * DAY  # between false reports that the positive rate moved
+_CLUSTERED = 2  # times the usual variance, which users who recur can reach by themselves
 _UNUSUAL_MIX = 6  # times its median size, which is four standard deviations
 
 
@@ -48,7 +50,7 @@ def excusable(scan: Scan, measure: int, added: Floats) -> Floats:
     users who add a share of the positives raise the jackknife's error by that share over root n.
     """
     centre = scan.centre[:, measure]
-    excess = np.sqrt((scan.jackknife - 2 * scan.usual)[:, CALIBRATION].clip(min=0))
+    excess = np.sqrt((scan.jackknife - _CLUSTERED * scan.usual)[:, CALIBRATION].clip(min=0))
     of_few_users = np.sqrt(GROUPS) * excess / scan.value[:, CALIBRATION]
     had = skill(measure, centre)
     most = np.fmax(2 * large_loss(measure, centre), of_few_users * had)
@@ -94,11 +96,17 @@ def _traffic_shift(
         return None
     rates, least = [RATE, CALIBRATION], monitor.alerts.min_size(Kind.TRAFFIC_SHIFT, _NOTABLE)
     errors = np.sqrt(scan.usual + scan.wander)[span, rates, 0]
-    sure = scan.thresholds(RATE, scan.error, EARLY_INTERVAL)[span, 0] * errors
+    sure = scan.thresholds(RATE, _INTERVAL)[span, 0] * errors
+    # Positives that crowd on a few users are a second witness, so the rate need be less sure.
+    crowding = (scan.jackknife / scan.usual)[span, CALIBRATION, 0]
+    if is_of_few := bool(crowding > bar * 1.5 * _CLUSTERED):
+        sure /= 3
     change = scan.residual[span, rates, 0] / np.maximum(sure, least * scan.centre[span, rates, 0])
     rows = scan.weight[span, RATE, 0] * scan.step / scan.lengths[span]
     # Fewer positives alone may well be the model's fault, or the labels'.
     is_busy = rows > (1 + (_BUSY - 1) * bar) * baseline.high_rows
     if np.nanmin(change) > bar or (is_busy and change[0] < -bar):
-        return summaries.rate_moved(scan, baseline, span, is_busy=bool(is_busy))
+        return summaries.rate_moved(
+            scan, baseline, span, is_busy=bool(is_busy), is_of_few=is_of_few
+        )
     return None

@@ -28,6 +28,7 @@ _PLACES = [KEYS.index(key) for key in GATED]
 # The chance that a bound is ever wrong. Any one measure can fail a candidate, so the upper bounds
 # share 5% between them. A pass needs every measure, so each lower bound has it all.
 _WRONG_ABOVE, _WRONG_BELOW = {"auc": 0.045, "gauc": 0.0025, "ndcg": 0.0025}, 0.05
+_LIKELY = 8  # a likelihood ratio. With a look a pane, about one equal candidate in ten reaches it
 _TUNED_FOR = 0.03  # the difference that is found soonest
 _OVERSHOOT = 0.583  # of a random walk past a bound, in its steps' standard deviations
 _DRIFT = 0.01  # of a measure's value: what may differ between two times with no change of model
@@ -135,6 +136,12 @@ class Reading(NamedTuple):
         slack = abs(self.mix) / 2  # what the mix explains is known only to first order
         below, above = below * self.error + slack, above * self.error + slack
         return self.difference - below, self.difference + above
+
+    def is_likely_worse(self, margin: float) -> bool:
+        """Wald's sequential probability ratio test: a loss of twice the `margin`, or none."""
+        loss = -self.difference - abs(self.mix) / 2
+        variance = self.error**2 * (1 + 3 / self.freedom)  # as Student's t widens near its bound
+        return 2 * margin * (loss - margin) > math.log(_LIKELY) * variance
 
     def is_surely_worse(self, horizons: int) -> bool:
         return self.interval(horizons)[1] < -self.before * _DRIFT * self.baseline

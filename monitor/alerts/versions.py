@@ -74,7 +74,7 @@ class Versions:
     ) -> Finding:
         """With the version that it began with, if any.
 
-        That is one which came within two panes of the onset, as the onset is an estimate. Or it
+        That is one which came in the onset's pane or next to it, as the onset is an estimate. Or it
         has failed its gate and was serving then, as a canary shows only when its share grows.
         """
         if finding.kind in _NOT_OF_A_VERSION:
@@ -82,7 +82,9 @@ class Versions:
         suspects = []
         for release, version in self.known.items():
             (_, first, last), onset = version.served, finding.since
-            is_near = abs(first - onset) <= 2 * step or (release in failed and first < onset)
+            is_near = abs(first // step - onset // step) <= 1 or (
+                release in failed and first < onset
+            )
             if release.model == model and version.replaced and is_near and last > onset:
                 suspects.append((release not in failed, abs(first - onset), release.version))
         if not suspects:

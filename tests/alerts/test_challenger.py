@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from monitor.demo.traffic import Traffic
+from monitor.times import MINUTE
 from tests.support.stories import Story, alert_of, alerts_in
 
 
@@ -67,3 +68,12 @@ def test_the_incumbent_is_the_same_after_a_night_without_traffic():
     story.play(4, change=lambda impressions: impressions.clear())
     mostly_v2 = with_v2(0, shadow=False, where=pl.col("country") != "US")
     assert story.play(2, change=mostly_v2)[-1]["comparison"]["incumbent"] == "v1"
+
+
+def test_a_model_that_replaced_another_outright_is_no_challenger_of_it():
+    """It takes over in the middle of a pane, so the two share one."""
+    story = Story(Traffic(1, click_rate=0.1), step="10m")
+    story.play(1)
+    worse = with_v2(1.0, shadow=False, where=pl.col("ts") >= story.now + 5 * MINUTE)
+    story.play(2, change=worse)
+    assert not story.episodes("challenger_worse")

@@ -5,6 +5,7 @@ import pytest
 
 from monitor.alerts.sequential import ExponentialHistogram, mixture_threshold, scan_threshold
 from monitor.alerts.sums import Sums
+from monitor.alerts.trial import Reading
 from monitor.times import DAY, MINUTE
 from monitor.windows.rows import OVERALL, Scope
 
@@ -59,3 +60,16 @@ def test_an_equal_challenger_seldom_passes_the_mixture_test_however_long_it_is_w
     bar = [mixture_threshold(1 / np.sqrt(look), 0.5, 0.04) for look in looks]
     assert 0.015 < (z > bar).any(1).mean() < 0.045
     assert (z + 0.5 * np.sqrt(looks) > bar)[:, :100].any(1).mean() > 0.95
+
+
+def test_the_ratio_test_warns_of_one_equal_challenger_in_ten_and_soon_of_a_worse_one():
+    """A pane has 50 positives, and the margin is 0.0075."""
+    looks = np.arange(1, 501)
+    noise = np.random.default_rng(3).normal(0, 0.035, (2000, len(looks))).cumsum(1) / looks
+
+    def warned(loss):
+        reading = Reading("auc", 0, 0, noise - loss, 0, 0.035 / np.sqrt(looks), 200, 0, 0, 0)
+        return reading.is_likely_worse(0.0075)
+
+    assert 0.07 < warned(0).any(1).mean() < 0.12
+    assert warned(0.02)[:, :36].any(1).mean() > 0.9
