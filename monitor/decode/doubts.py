@@ -1,5 +1,6 @@
 """Values that are read as the rules say, but may not mean what the rules take them for."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -58,6 +59,8 @@ def _rounded_id(ids: pl.Series) -> str | None:
 def _date_form(times: pl.Series, typed: bool) -> str | None:
     if not (times.dtype.is_numeric() or times.dtype == pl.String):
         return None
+    if re.fullmatch(r"(\d{13} )*", "".join(f"{time} " for time in times.to_list())):
+        return None  # epoch milliseconds, as nearly always; no packed date has 13 digits
     texts = values.without_zero_fractions(values.texts(times)).drop_nulls().unique()
     # Ten digits that start with 1 are today's epoch seconds, which spell dates for a minute on end.
     if len(texts) < 100 and texts.str.contains("^1[0-9]{9}$").any():

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import Any, BinaryIO, NamedTuple, TextIO, cast
 
 import polars as pl
 
@@ -32,6 +32,7 @@ class Part(NamedTuple):
 
     path: Path
     name: str
+    size: int
     encoding: str
     columns: Sequence[str]
     partition: Mapping[str, str | None]
@@ -76,14 +77,19 @@ def opened(part: Part) -> Iterator[tuple[TextIO, BinaryIO]]:
 
 def read_blocks(part: Part, letters: int | None = None) -> Iterator[Block]:
     """Without byte-order marks, which `cat` leaves anywhere. A line that is too long is cut."""
-    size = part.path.stat().st_size
     with opened(part) as (text, file):
-        while start := text.read(letters or BLOCK_LETTERS):
-            rest = piece = text.readline(MAX_LINE + 1)
-            while piece and not piece.endswith("\n"):
-                piece = text.readline(MAX_LINE)
-            whole = start + rest + "\n" * (not (rest or start).endswith("\n"))
-            yield Block(whole.replace("\ufeff", "").encode(), file.tell() / size)
+        # Most text is ASCII with line feeds, and need not be decoded and encoded again.
+        is_raw = text.encoding == "utf-8" and b"\n" in cast(Any, text.buffer).peek()
+        stream, end = cast(Any, (text.buffer, b"\n") if is_raw else (text, "\n"))
+        while start := stream.read(letters or BLOCK_LETTERS):
+            rest = piece = stream.readline(MAX_LINE + 1)
+            while piece and not piece.endswith(end):
+                piece = stream.readline(MAX_LINE)
+            whole = start + (rest if (rest or start).endswith(end) else rest + end)
+            if is_raw and (b"\r" in whole or not whole.isascii()):
+                whole = io.TextIOWrapper(io.BytesIO(whole), "utf-8", "aucmon.mark").read()
+            whole = whole.replace("\ufeff", "").encode() if isinstance(whole, str) else whole
+            yield Block(whole, min(file.tell() / max(part.size, 1), 1))
 
 
 def check_encoding(chunk: Chunk, text: bytes, wanted: Wanted) -> None:

@@ -54,12 +54,13 @@ class Dataset:
             raise UserError(f"{encoding!r} is no encoding; examples are cp1252 and gbk") from None
         paths = {path.resolve(): name for word in words for path, name in _expanded(word)}
         self.parts = [
-            Part(path, of, encoding, columns, _partition(of)) for path, of in paths.items()
+            Part(path, of, _size(path, of), encoding, columns, _partition(of))
+            for path, of in paths.items()
         ]
         self.paths: Sequence[Path] = list(paths)
-        self.positive, self.size = positive, sum(path.stat().st_size for path in paths)
+        self.positive, self.size = positive, sum(part.size for part in self.parts)
         # Columns that only some files have mostly come or go at one time.
-        filled = [part for part in self.parts if part.path.stat().st_size] or self.parts
+        filled = [part for part in self.parts if part.size] or self.parts
         self._sampled = [*filled[:-1][:: len(filled) // _SAMPLED_FILES + 1], filled[-1]]
         self._names: dict[frozenset[str], list[str]] = {}
         self._reported: set[str] = set()
@@ -79,7 +80,7 @@ class Dataset:
 
     def documents(self, most: int) -> list[dict[str, object]]:
         """The first records, with all of their fields."""
-        part = max(self._sampled, key=lambda part: part.path.stat().st_size)
+        part = max(self._sampled, key=lambda part: part.size)
         if _reader(part) is json_files:
             with _explained(part.name):
                 return [{**part.partition, **one} for one in json_files.documents(part, most)]
@@ -112,15 +113,14 @@ class Dataset:
         done = 0
         for part in self.parts:
             with _explained(part.name):
-                size = part.path.stat().st_size
-                read = without_totals(_reader(part).read(part, wanted), wanted)
-                for chunk in read if size else ():
+                read = _reader(part).read(part, wanted) if part.size else iter(())
+                for chunk in without_totals(read, wanted) if wanted.label else read:
                     table = [self._column(name, chunk.table, part) for name in wanted.columns]
                     where = f"{part.name}, " if self.parts[1:] else ""
                     units = Coded(chunk.units.codes, (where + chunk.units.names[0],))
-                    share = (done + chunk.done * size) / self.size
+                    share = (done + chunk.done * part.size) / self.size
                     yield replace(chunk, table=pl.DataFrame(table), units=units, done=share)
-            done += size
+            done += part.size
 
     def _column(self, name: str, table: pl.DataFrame, part: Part) -> pl.Series:
         if name in table.columns:
@@ -171,6 +171,11 @@ def _files_in(path: Path, named: Collection[str]) -> Iterator[Path]:
         yield path
     for inner in path.iterdir() if path.is_dir() else ():
         yield from _files_in(inner, named)
+
+
+def _size(path: Path, name: str) -> int:
+    with _explained(name):
+        return path.stat().st_size
 
 
 def _partition(name: str) -> dict[str, str | None]:

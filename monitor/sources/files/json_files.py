@@ -82,7 +82,7 @@ def _records(part: Part, letters: int) -> Iterator[tuple[Messages, bytes, str, I
 
 def _spread_objects(part: Part, letters: int) -> Iterator[tuple[list[bytes], float]]:
     """Python's parser finds where each ends. Nothing can be found after a damaged one."""
-    parse, size, left, count = json.JSONDecoder().raw_decode, part.path.stat().st_size, "", 0
+    parse, left, count = json.JSONDecoder().raw_decode, "", 0
     with opened(part) as (text, file):
         while len(left) <= MAX_LINE and (more := text.read(letters)):
             left, end, objects = left + more, 0, []
@@ -93,6 +93,6 @@ def _spread_objects(part: Part, letters: int) -> Iterator[tuple[list[bytes], flo
                     objects.append(left[start:end].encode())
             left, count = left[end:], count + len(objects)
             if objects:
-                yield objects, file.tell() / size
+                yield objects, file.tell() / part.size
     if left:
         raise UserError(f"row {count + 1} is not JSON, is cut short or is larger than 8 MiB")

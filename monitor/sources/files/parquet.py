@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 import polars as pl
 
@@ -23,7 +24,9 @@ def read(part: Part, wanted: Wanted) -> Iterator[Chunk]:
     table = table.select(pl.nth(at).alias(name) for name, at in places.items())
     if not places:
         table = pl.DataFrame(height=rows).lazy()
-    for piece in table.collect_batches(chunk_size=size) if rows > size else [table.collect()]:
+    # Batches are read far ahead, which is wasted on a caller who only looks at the first.
+    rest = table.slice(size).collect_batches(chunk_size=size, lazy=True) if rows > size else ()
+    for piece in chain([table.head(size).collect()], rest):
         yield Chunk.of_rows(piece, done + 1, (done := done + piece.height) / max(rows, 1))
 
 

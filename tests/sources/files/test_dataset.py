@@ -134,10 +134,17 @@ def test_columns_and_the_positive_label_say_what_a_file_cannot(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("absent*.csv", "No such file"), ("empty", "holds no file"), ("delta", "Delta or Hudi")],
+    [
+        ("absent*.csv", "No such file"),
+        ("empty", "holds no file"),
+        ("delta", "Delta or Hudi"),
+        ("links", r"gone\.csv: No such file"),
+    ],
 )
 def test_what_names_no_rows_is_refused(tmp_path, name, message):
     (tmp_path / "empty").mkdir()
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/gone.csv").symlink_to("absent")
     (tmp_path / "delta/_delta_log").mkdir(parents=True)
     with pytest.raises(UserError, match=message):
         monitor.evaluate(tmp_path / name)
