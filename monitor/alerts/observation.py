@@ -64,7 +64,8 @@ def observe(measured: Measured, *, repeats: float = 0, by_segment: bool = True) 
     """`repeats` is how many impressions were sent again, for each row.
 
     A pane's weight in a ranking measure is positives x negatives / rows, as in van Elteren's
-    stratified Wilcoxon test. Without `by_segment` the table has only the line of all traffic.
+    stratified Wilcoxon test. Without `by_segment` the table has only the line of all traffic,
+    which is all that the measures of more than one pane allow.
     """
     rows, positives = measured.values["impressions"], measured.values["positives"]
     weights, means, errors = np.full((3, len(KEYS), len(rows)), np.nan)
@@ -87,17 +88,21 @@ def observe(measured: Measured, *, repeats: float = 0, by_segment: bool = True) 
                 if measure != AUC:
                     weights[measure, few] = np.minimum(weights[measure], users)[few]
 
-    by_cell = np.zeros((len(MEASURE_OF_TALLY), *measured.cells.shape, 2))
+    cells = measured.cells
+    assert not by_segment or measured.makeup["auc"][0].shape[1] == cells.shape[1]
+    lines = cells if by_segment else cells[:, :1]
+    by_cell = np.zeros((len(MEASURE_OF_TALLY), *lines.shape, 2))
     for measure, key in enumerate(KEYS):
-        if key in measured.makeup:
-            by_cell[measure == MEASURE_OF_TALLY] = measured.makeup[key]
+        tallies = np.flatnonzero(measure == MEASURE_OF_TALLY)
+        for tally, makeup in zip(tallies, measured.makeup.get(key, ()), strict=False):
+            by_cell[tally] = makeup[:, : lines.shape[1]]
     negatives, clicks = by_cell[MEASURE_OF_TALLY == AUC][..., 0]
     by_cell[RATE, ..., 0], by_cell[RATE, ..., 1] = negatives + clicks, clicks
     if "calibration_ratio" in measured.makeup:
         (tally,) = np.flatnonzero(MEASURE_OF_TALLY == CALIBRATION)
         by_cell[tally] = by_cell[tally, ..., ::-1].copy()
         observed, predicted = (
-            np.bincount(measured.cells.ravel(), by_cell[tally, ..., side].ravel(), len(rows))
+            np.bincount(cells.ravel(), by_cell[tally, :, 0, side].repeat(cells.shape[1]), len(rows))
             for side in (1, 0)
         )
         weights[CALIBRATION], means[CALIBRATION] = predicted, observed / predicted
@@ -105,7 +110,7 @@ def observe(measured: Measured, *, repeats: float = 0, by_segment: bool = True) 
         shifts[:, CALIBRATION] *= -zero_if_undefined(means[CALIBRATION] ** 2)
 
     whole = Sums.of(measured.scopes, weights, means, errors)
-    by_cell[..., 0] *= whole.values[WEIGHT][MEASURE_OF_TALLY][:, measured.cells] > 0
+    by_cell[..., 0] *= whole.values[WEIGHT][MEASURE_OF_TALLY][:, lines] > 0
     scopes = largest([(whole.scopes, rows)], MOST_SCOPES)
     table = _cross(measured, zero_if_undefined(by_cell), by_segment)
     return Observation(Sums(scopes, whole.on(scopes)), aligned(shifts, whole.scopes, scopes), table)

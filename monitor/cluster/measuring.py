@@ -41,7 +41,7 @@ def measure_shards(
     common = common_header([outline.header for outline in outlines])
     clustered = any(outline.has_a_user for outline in outlines)
     own = group.each(partial(Window.sum_own, common=common, logit=score_type == "logit"))
-    rows = added([sums for sums, _ in own]).finish(common.cells)
+    rows = added([sums for sums, _ in own]).finish()
     users = _all_users([users for _, users in own if users])
     requests = _measure_requests(group, may_be_split=clustered) if common.requests else None
 

@@ -43,7 +43,7 @@ def measure(
     summing = BackgroundJob(sum_rows, ranked, logit=logit)
     with np.errstate(all="ignore"):
         pairs = count_pairs(ranked, delong=not clustered or "standard_errors" in settings.extras)
-        rows = summing.result().finish(ranked.cells)
+        rows = summing.result().finish()
         by_user, by_request = grouping.result()
         users = None
         if ranked.users:

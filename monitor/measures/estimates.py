@@ -20,7 +20,8 @@ class Tally(NamedTuple):
     """A mean for each scope, as [WEIGHT, TOTAL] pairs summed in two ways.
 
     `by_bucket[scope, bucket]` gives the errors. `by_cell[cell, level]`, which belongs to the scope
-    `cells[cell, level]`, shows what traffic that scope's mean is made of.
+    `cells[cell, level]`, shows what traffic that scope's mean is made of. It has
+    `tallied_levels`, or just one if all would be the same.
     """
 
     by_bucket: Floats
@@ -28,7 +29,8 @@ class Tally(NamedTuple):
 
     @classmethod
     def zeros(cls, ranked: Ranked) -> "Tally":
-        return cls(np.zeros((len(ranked.scopes), BUCKETS, 2)), np.zeros((*ranked.cells.shape, 2)))
+        by_cell = np.zeros((len(ranked.cells), ranked.tallied_levels, 2))
+        return cls(np.zeros((len(ranked.scopes), BUCKETS, 2)), by_cell)
 
     @property
     def mean(self) -> Floats:

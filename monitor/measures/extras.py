@@ -95,7 +95,7 @@ def _add_bins_and_curves(basis: Basis, found: Extras) -> None:
 def _precision_and_recall(basis: Basis) -> dict[str, dict[str, Floats]]:
     precision, recall = {}, {}
     for threshold in sorted(basis.settings.thresholds):
-        above = basis.scan.passing(threshold).finish(basis.scan.ranked.cells)
+        above = basis.scan.passing(threshold).finish()
         name = repr(threshold).removesuffix(".0")
         precision[name] = above.positive_rate
         recall[name] = above.positive_weight / basis.sums.positive_weight

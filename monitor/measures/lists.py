@@ -106,6 +106,7 @@ def _measure_groups(
             positives, negatives = _put(
                 whole, at, positives, negatives, rows[row]["score"], weight, gain, rows[row]["cell"]
             )
+            prefetch(cells, rows[row]["cell"] * cells.shape[1])
             bucket, total = max(bucket, rows[row]["bucket"]), total + weight
             one_cell &= rows[row]["cell"] == whole.cell[0]
         value = _measure(whole, size, positives, rule, scratch)
@@ -196,7 +197,7 @@ def _credit(
     scope, each = cells[rows.cell[0], level], share / positives
     tally.by_bucket[scope, np.uint64(bucket), WEIGHT] += share
     tally.by_bucket[scope, np.uint64(bucket), TOTAL] += share * value
-    for number in range(positives):
+    for number in range(positives if level < tally.by_cell.shape[1] else 0):
         cell = rows.cell[rows.positives[number]]
         tally.by_cell[cell, level, WEIGHT] += each
         tally.by_cell[cell, level, TOTAL] += each * value

@@ -87,7 +87,7 @@ class RankSums(NamedTuple):
             self.moments.copy(),
         )
         by_bucket[..., TOTAL] += by_bucket[..., WEIGHT] * rise[..., None]
-        by_cell[..., TOTAL] += by_cell[..., WEIGHT] * rise[:, cells]
+        by_cell[..., TOTAL] += by_cell[..., WEIGHT] * rise[:, cells[:, : by_cell.shape[2]]]
         if len(moments):
             moments[..., 2] += rise.T * (2 * moments[..., 1] + rise.T * moments[..., 0])
             moments[..., 1] += rise.T * moments[..., 0]
@@ -102,7 +102,7 @@ class RankSums(NamedTuple):
         weights = self.weights.T
         for sums, scope in (
             (self.by_bucket, np.arange(len(weights))[:, None]),
-            (self.by_cell, cells),
+            (self.by_cell, cells[:, : self.by_cell.shape[2]]),
         ):
             sums[POSITIVE, ..., TOTAL] /= weights[scope, NEGATIVE]
             sums[NEGATIVE, ..., TOTAL] /= -weights[scope, POSITIVE]
@@ -133,7 +133,7 @@ def sum_ranks(ranked: Ranked, *, delong: bool) -> RankSums:
         repeats=np.zeros(scopes),
         tied_pairs=np.zeros(scopes),
         by_bucket=np.zeros((2, scopes, BUCKETS, 2)),
-        by_cell=np.zeros((2, *ranked.cells.shape, 2)),
+        by_cell=np.zeros((2, len(ranked.cells), ranked.tallied_levels, 2)),
         moments=np.zeros((scopes if delong else 0, 2, 3)),
     )
     sweep_up(ranked.rows, ranked.side, ranked.side_column("weight"), ranked.cells, sweep)

@@ -6,17 +6,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from monitor.columns.compiled import Array, Floats, compiled, inlined, prefetch
-from monitor.measures.estimates import TOTAL, WEIGHT, Tally
+from monitor.columns.compiled import Array, Floats, add_at, compiled, inlined, prefetch
+from monitor.measures.estimates import WEIGHT, Tally
 from monitor.windows.rows import BUCKETS, Ranked
 
 ScoreType = Literal["probability", "logit"]
 
 CLIP = 1e-15
 _ROWS, _POSITIVES, _WEIGHT, _POSITIVE_WEIGHT, _PREDICTED, _SCORE, _LOG_LOSS, _SQUARED = range(8)
-_LIKELIHOOD, _SUMS = 8, 9
+_SUMS = 8
 _TINY = 1e-280
-_LOOK_AHEAD = 16
+_LOOK_AHEAD = 32
 _FEW_CELLS = 512  # their buckets take 512 kB, and so stay in the cache
 
 
@@ -45,16 +45,18 @@ class Pointwise:
 
 
 class RowSums(NamedTuple):
-    """The sums of two sets of rows can be added to give those of both."""
+    """The sums of two sets of rows can be added to give those of both. The last two are those of
+    the calibration's `Tally`.
+    """
 
-    by_cell: Floats
+    by_scope: Floats
     by_bucket: Floats
+    by_cell: Floats
 
-    def finish(self, cells: Array) -> Pointwise:
-        sums = _by_scope(self.by_cell, cells, len(self.by_bucket)).T
+    def finish(self) -> Pointwise:
+        sums = self.by_scope.T
         with np.errstate(all="ignore"):
             means = sums / sums[_WEIGHT]
-        calibration = self.by_cell[:, None, _POSITIVE_WEIGHT : _PREDICTED + 1]
         return Pointwise(
             rows=sums[_ROWS],
             positives=sums[_POSITIVES],
@@ -63,31 +65,33 @@ class RowSums(NamedTuple):
             mean_score=means[_SCORE],
             log_loss=means[_LOG_LOSS],
             brier=means[_SQUARED],
-            calibration=Tally(self.by_bucket, calibration.repeat(cells.shape[1], 1)),
+            calibration=Tally(self.by_bucket, self.by_cell),
         )
 
 
 class _Tables(NamedTuple):
-    """`by_bucket` has a line for each scope, or for each cell if `scopes[cell]` is empty."""
+    """The first three have a line for each scope, or for each cell if `scopes[cell]` is empty."""
 
-    by_cell: Floats
+    sums: Floats
+    likelihoods: Floats
     by_bucket: Floats
+    by_cell: Floats
     scopes: Array
 
 
 def sum_rows(ranked: Ranked, *, logit: bool) -> RowSums:
     cells, scopes = ranked.cells, len(ranked.scopes)
-    by_cell = np.zeros((len(cells), _SUMS))
-    by_cell[:, _LIKELIHOOD] = 1
-    # Where cells are few, a row is added to its cell's bucket alone, not to each of its scopes'.
+    # Where cells are few, a row is added to its cell alone, not to each of its scopes.
     few = len(cells) <= min(_FEW_CELLS, len(ranked.rows) // BUCKETS)
-    by_bucket = np.zeros((len(cells) if few else scopes, BUCKETS, 2))
-    tables = _Tables(by_cell, by_bucket, cells[:0] if few else cells)
+    lines = len(cells) if few else scopes
+    sums, by_bucket = np.zeros((lines, _SUMS)), np.zeros((lines, BUCKETS, 2))
+    likelihoods, by_cell = np.ones(lines), np.zeros((len(cells), 1, 2))
+    tables = _Tables(sums, likelihoods, by_bucket, by_cell, cells[:0] if few else cells)
     _add_rows(ranked.rows, ranked.side, ranked.side_column("weight"), logit, tables)
+    sums[:, _LOG_LOSS] -= np.log(likelihoods)
     if few:
-        by_bucket = _by_scope(by_bucket, cells, scopes)
-    by_cell[:, _LOG_LOSS] -= np.log(by_cell[:, _LIKELIHOOD])
-    return RowSums(by_cell[:, :_LIKELIHOOD].copy(), by_bucket)
+        sums, by_bucket = _by_scope(sums, cells, scopes), _by_scope(by_bucket, cells, scopes)
+    return RowSums(sums, by_bucket, by_cell)
 
 
 def _by_scope(by_cell: Floats, cells: Array, scopes: int) -> Floats:
@@ -113,9 +117,8 @@ def _add_rows(rows: Array, side: Floats, weights: int, logit: bool, into: _Table
         return
     for row in range(len(rows)):
         weight, score = side[row, weights] if weights >= 0 else 1.0, rows[row]["score"]
-        upcoming = rows[min(row + _LOOK_AHEAD, len(rows) - 1)]["cell"]
-        prefetch(into.by_cell, upcoming * _SUMS)
-        prefetch(into.by_cell, upcoming * _SUMS + _LIKELIHOOD)
+        upcoming = rows[np.uint64(min(row + _LOOK_AHEAD, len(rows) - 1))]["cell"]
+        prefetch(into.by_cell, upcoming * 2)
         prefetch(into.scopes, upcoming * into.scopes.shape[1])
         chance = 1 / (1 + math.exp(-score)) if logit else score
         _add_row(rows, row, weight, chance, into, len(into.scopes) > 0)
@@ -125,33 +128,23 @@ def _add_rows(rows: Array, side: Floats, weights: int, logit: bool, into: _Table
 def _add_row(
     rows: Array, row: int, weight: float, chance: float, into: _Tables, by_scope: bool
 ) -> None:
-    prefetch(rows, row + 8 * _LOOK_AHEAD)
+    prefetch(rows, row + 4 * _LOOK_AHEAD)
     score, positive = rows[row]["score"], rows[row]["positive"]
     cell, bucket = rows[row]["cell"], rows[row]["bucket"]
     likelihood = abs(1.0 - positive - min(max(chance, CLIP), 1 - CLIP))
     if not 0 <= chance <= 1:
         chance = likelihood = math.nan
-    sums = into.by_cell[cell]
-    sums[_ROWS] += 1
-    sums[_WEIGHT] += weight
-    sums[_PREDICTED] += weight * chance
-    sums[_SCORE] += weight * score
-    sums[_SQUARED] += weight * (chance - positive) ** 2
     # Multiplying is far cheaper than a logarithm, so one is taken only to avoid underflow.
-    if weight == 1:
-        sums[_LIKELIHOOD] *= likelihood
-    else:
-        sums[_LOG_LOSS] -= weight * math.log(likelihood)
-    if sums[_LIKELIHOOD] <= _TINY:
-        sums[_LOG_LOSS] -= math.log(sums[_LIKELIHOOD])
-        sums[_LIKELIHOOD] = 1
-    levels = into.scopes.shape[1] if by_scope else 1
-    for level in range(levels):
+    factor, loss = (likelihood, 0.0) if weight == 1 else (1.0, -weight * math.log(likelihood))
+    calibration = weight * positive, weight * chance
+    squared = weight * (chance - positive) ** 2
+    sums = (1.0, float(positive), weight, *calibration, weight * score, loss, squared)
+    add_at(into.by_cell, 2 * cell, calibration)
+    for level in range(into.scopes.shape[1] if by_scope else 1):
         line = into.scopes[cell, level] if by_scope else cell
-        into.by_bucket[line, bucket, TOTAL] += weight * chance
-    if positive:
-        sums[_POSITIVES] += 1
-        sums[_POSITIVE_WEIGHT] += weight
-        for level in range(levels):
-            line = into.scopes[cell, level] if by_scope else cell
-            into.by_bucket[line, bucket, WEIGHT] += weight
+        add_at(into.sums, _SUMS * line, sums)
+        add_at(into.by_bucket, 2 * (line * BUCKETS + bucket), calibration)
+        into.likelihoods[line] *= factor
+        if into.likelihoods[line] <= _TINY:
+            into.sums[line, _LOG_LOSS] -= math.log(into.likelihoods[line])
+            into.likelihoods[line] = 1

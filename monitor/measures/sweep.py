@@ -7,7 +7,7 @@ import numpy as np
 from monitor.columns.compiled import Array, Floats, add_at, compiled, inlined, prefetch
 from monitor.windows.rows import BUCKETS
 
-_LOOK_AHEAD = 24
+_LOOK_AHEAD = 32
 _CACHED_CELLS = 1000
 
 
@@ -39,6 +39,7 @@ def sweep_up(rows: Array, side: Floats, weights: int, cells: Array, sweep: Sweep
             # ranks are read, and half after.
             if both_classes:
                 _raise_by_half(rows, side, weights, cells, start, end, True, sweep)
+        prefetch(rows, at + 4 * _LOOK_AHEAD)
         _prefetch(rows, at, cells, sweep)
         weight = side[at, weights] if weights >= 0 else 1.0
         _rank(row, weight, 0.0 if both_classes else weight, cells, sweep)
@@ -50,27 +51,24 @@ def sweep_up(rows: Array, side: Floats, weights: int, cells: Array, sweep: Sweep
 @inlined
 def _prefetch(rows: Array, at: int, cells: Array, sweep: Sweep) -> None:
     if len(cells) > _CACHED_CELLS:
-        row, levels = rows[np.uint64(min(at + _LOOK_AHEAD, len(rows) - 1))], cells.shape[1]
-        first = 2 * levels * (row["positive"] * len(cells) + row["cell"])
-        prefetch(cells, levels * row["cell"])
-        prefetch(sweep.by_cell, first)
-        prefetch(sweep.by_cell, first + 2 * levels - 1)
+        row, tallied = rows[np.uint64(min(at + _LOOK_AHEAD, len(rows) - 1))], sweep.by_cell.shape[2]
+        prefetch(cells, cells.shape[1] * row["cell"])
+        prefetch(sweep.by_cell, 2 * tallied * (row["positive"] * len(cells) + row["cell"]))
 
 
 @inlined
 def _rank(row: Array, weight: float, rise: float, cells: Array, sweep: Sweep) -> None:
     cell, own, levels, scopes = row["cell"], row["positive"], cells.shape[1], len(sweep.repeats)
-    in_buckets, in_cells = (
-        own * scopes * BUCKETS + row["bucket"],
-        (own * len(cells) + cell) * levels,
-    )
-    other_below = sweep.below[np.uint8(1 - own)]
+    other_below, tallied = sweep.below[np.uint8(1 - own)], sweep.by_cell.shape[2]
+    in_cells = (own * len(cells) + cell) * tallied
+    in_buckets = own * scopes * BUCKETS + row["bucket"]
     for level in range(levels):
         scope = cells[cell, level]
         sums = weight, weight * other_below[scope]
         add_at(sweep.below, own * scopes + scope, (rise,))
         add_at(sweep.by_bucket, 2 * (in_buckets + scope * BUCKETS), sums)
-        add_at(sweep.by_cell, 2 * (in_cells + level), sums)
+        if level < tallied:
+            add_at(sweep.by_cell, 2 * (in_cells + level), sums)
     for level in range(levels if len(sweep.moments) else 0):
         scope = cells[cell, level]
         ranked = weight * other_below[scope]

@@ -63,6 +63,14 @@ class Ranked:
     dimensions: tuple[str, ...]
     users: int
     requests: int
+    is_one_pane: bool = False
+
+    @property
+    def tallied_levels(self) -> int:
+        """For how many of a cell's scopes the measures are also summed by cell. The alerts ask what
+        each segment of a pane is made of, but of a window only what all traffic is.
+        """
+        return self.cells.shape[1] if self.is_one_pane else 1
 
     def side_column(self, name: str) -> int:
         """The column of `side`, or -1."""
@@ -71,6 +79,13 @@ class Ranked:
     def between(self, start: int, end: int) -> "Ranked":
         """These places, without a copy."""
         return replace(self, rows=self.rows[start:end], side=self.side[start:end])
+
+    def with_own_cells(self) -> "Ranked":
+        """Without the cells that no row is in. The rows are changed in place."""
+        used = np.zeros(len(self.cells), np.bool_)
+        used[self.rows["cell"]] = True
+        self.rows["cell"] = used.cumsum()[self.rows["cell"]] - 1
+        return replace(self, cells=self.cells[used])
 
     def take(self, positions: Array) -> "Ranked":
         return replace(self, rows=self.rows.take(positions), side=self.side.take(positions, 0))

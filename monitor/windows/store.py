@@ -1,6 +1,7 @@
 """One model's sealed rows, for all of a monitor's window lengths."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from sortedcontainers import SortedDict
@@ -145,7 +146,9 @@ class Store:
         if hidden := {at: of for at, of in withheld.items() if at > self._newest - panes}:
             shown = self._outside(rows, hidden)
             rows, side = rows[shown], side[shown]
-        return self._encoder.ranked(rows, side, self._side_names)
+        ranked = replace(self._encoder.ranked(rows, side, self._side_names), is_one_pane=panes == 1)
+        is_sparse = rows is not self._rows.array and len(ranked.cells) > len(rows) > 0
+        return ranked.with_own_cells() if is_sparse else ranked
 
     def _outside(self, rows: Array, withheld: Withheld) -> Flags:
         """Which rows are in no withheld scope of their pane."""

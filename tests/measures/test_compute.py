@@ -8,12 +8,16 @@ from pytest import approx
 from scipy.special import logit
 from sklearn import metrics
 
-from monitor.config.measures import Extra
+from monitor.alerts.observation import observe
+from monitor.config.measures import Extra, MeasureSettings
 from monitor.measures import worker_thread
 from monitor.measures.catalog import MEASURES
+from monitor.measures.compute import measure
 from monitor.measures.estimates import TOTAL, WEIGHT
+from monitor.windows.store import Store
 from tests.measures.rows import (
     columns_of,
+    events_of,
     groups_of,
     measured_of,
     overall_of,
@@ -151,7 +155,7 @@ def test_a_score_outside_0_to_1_costs_only_its_own_scopes_their_probability_meas
     rows = {"score": [0.2, 0.7, 0.1, 1.5], "label": [0, 1, 0, 1], "country": [*"aabb"]}
     report = report_of(rows, **EVERYTHING)
     assert report["overall"]["auc"] == 1
-    for key in (key for key, measure in MEASURES.items() if measure.from_probabilities):
+    for key in (key for key, one in MEASURES.items() if one.from_probabilities):
         assert report["overall"][key] is None
     assert report["segments"]["country"]["a"]["calibration_ratio"] == approx(0.9)
     assert report["segments"]["country"]["b"]["calibration_ratio"] is None
@@ -281,3 +285,19 @@ def test_lists_in_a_cell_without_weight_make_up_their_own_segments_ndcg():
     sums = [np.bincount(measured.cells.ravel(), by_cell[..., at].ravel()) for at in (TOTAL, WEIGHT)]
     with np.errstate(invalid="ignore"):
         assert sums[0] / sums[1] == approx(measured.values["ndcg"], nan_ok=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_window_and_a_pane_with_spare_cells_give_the_alerts_what_the_rows_alone_do(seed):
+    few = events_of(table := random_rows(seed, weights=True).head(40))
+    many = events_of(pl.concat([table] * 5).with_columns(country=pl.int_range(200).cast(str)))
+    window, sparse = (Store(2, list(few.segments), 250) for _ in range(2))
+    window.add(few, 0)
+    sparse.add(many, -1)
+    sparse.add(few, 0)
+    assert len(sparse.window(1, {}).cells) <= len(table)
+    for ranked, by_segment in (window.window(2, {}), False), (sparse.window(1, {}), True):
+        found = observe(measure(ranked, MeasureSettings()), by_segment=by_segment)
+        expected = observe(measured_of(table), by_segment=by_segment)
+        np.testing.assert_allclose(found.table.values, expected.table.values, 1e-6, 1e-9)
+        np.testing.assert_allclose(found.sums.values, expected.sums.values, 1e-6, 1e-9)
