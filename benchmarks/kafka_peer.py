@@ -41,8 +41,10 @@ def run(session: Session, folder: Path, ends: list[int], *, exploded: bool) -> f
         SETTINGS flatten_nested = 0""")
     scopes = ", ".join(f"({name})" for name in ("", *SEGMENTS))
     for end in ends:
+        # Two groupArrays need not keep their rows in the same order.
         aucs = session.query(f"""
-            SELECT count() AS size, arrayROCAUC(groupArray(score), groupArray(label)) FROM rows
+            WITH groupArray((score, label)) AS pairs
+            SELECT count() AS size, arrayROCAUC(pairs.1, pairs.2) FROM rows
             WHERE ts >= {end - HOUR} AND ts < {end}
             GROUP BY GROUPING SETS ({scopes}) ORDER BY size DESC""")
     return float(str(aucs).split()[0].split(",")[1])
