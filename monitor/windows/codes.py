@@ -23,7 +23,7 @@ class Codes:
         self.keys[NOBODY], self._last_pane.array[NOBODY] = NO_KEY, _NEVER
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self._keys)
 
     @property
     def keys(self) -> Keys:
@@ -53,4 +53,4 @@ class Codes:
 
     def _grow(self, codes: int) -> None:
         for column in self._keys, self._last_pane:
-            column.resize(len(column.array) + codes)
+            column.resize(len(column) + codes)

@@ -20,15 +20,21 @@ class Growing:
     """
 
     def __init__(self, dtype: DTypeLike, *line: int) -> None:
-        self.array: Array = np.empty((0, *line), dtype)
-        self._whole = self.array
-        self._pages: mmap.mmap | None = None
+        self._whole: Array = np.empty((0, *line), dtype)
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def array(self) -> Array:
+        return self._whole[: self._length]
 
     def resize(self, length: int) -> None:
         """The entries that it gains are undefined, and so are earlier views of `array`."""
         if not length <= len(self._whole) <= 4 * length:
             self._move(2 * length, self.array[:length])
-        self.array = self._whole[:length]
+        self._length = length
         # A window that slides gives up a pane's pages only to need them again.
         self._release(self.array.nbytes * 9 // 8)
 
@@ -43,10 +49,10 @@ class Growing:
         for start in reversed(range(0, len(old), _HUGE_PAGE)):
             new[start : start + _HUGE_PAGE] = old[start : start + _HUGE_PAGE]
             self._release(start)
-        self._whole, self._pages = whole, pages
+        self._whole = whole
 
     def _release(self, start: int) -> None:
         """Give back the memory from this byte on."""
         start += -start % _HUGE_PAGE
-        if self._pages and start < len(self._pages):
-            self._pages.madvise(mmap.MADV_DONTNEED, start)
+        if isinstance(pages := self._whole.base, mmap.mmap) and start < len(pages):
+            pages.madvise(mmap.MADV_DONTNEED, start)

@@ -39,7 +39,7 @@ class Store:
         self._segments, self._codes = self._encoder.segments, self._encoder.codes
 
     def __len__(self) -> int:
-        return len(self._rows.array)
+        return len(self._rows)
 
     def bytes_at(self, growth: float) -> float:
         """With the room that merging and measuring take, had it `growth` times its rows, users
@@ -147,7 +147,7 @@ class Store:
             shown = self._outside(rows, hidden)
             rows, side = rows[shown], side[shown]
         ranked = replace(self._encoder.ranked(rows, side, self._side_names), is_one_pane=panes == 1)
-        is_sparse = rows is not self._rows.array and len(ranked.cells) > len(rows) > 0
+        is_sparse = 0 < len(rows) < min(len(self), len(ranked.cells))  # and so a copy
         return ranked.with_own_cells() if is_sparse else ranked
 
     def _outside(self, rows: Array, withheld: Withheld) -> Flags:

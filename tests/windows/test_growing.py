@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 
@@ -24,3 +26,13 @@ def test_memory_is_given_back_as_it_shrinks():
     before = LocalBackend().resident_bytes()
     grown.resize(33 << 20)
     assert before - LocalBackend().resident_bytes() > 20 << 20
+
+
+@pytest.mark.parametrize("length", [10, 5 << 20])
+def test_a_deep_copy_keeps_what_is_written_to_it(length):
+    grown = Growing(np.uint8)
+    grown.resize(length)
+    copy = deepcopy(grown)
+    copy.array[:] = 7
+    copy.resize(length - 1)
+    assert (copy.array == 7).all()
