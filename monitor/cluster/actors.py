@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 from monitor.cluster.worker import Reply, Scatter, pack
@@ -62,17 +61,17 @@ class Runtime(Protocol):
 
 
 class ActorGroup(Generic[Held]):
-    """An object on each of some workers. `make` is given the worker's number.
+    """An object on each of some workers.
 
     Jobs must be importable functions, or partials of them.
     """
 
     def __init__(
-        self, runtime: Runtime, workers: Sequence[Worker], make: Callable[[int], Held]
+        self, runtime: Runtime, workers: Sequence[Worker], make: Callable[[], Held]
     ) -> None:
         self.runtime, self._workers, self._name = runtime, workers, next(_NAMES)
         self._path: tuple[Callable[[Any], Any], ...] = ()
-        self.wait([self._call(at, "hold", pack(partial(make, at))) for at in range(len(self))])
+        self.wait([self._call(at, "hold", pack(make)) for at in range(len(self))])
 
     def __len__(self) -> int:
         return len(self._workers)
@@ -151,11 +150,11 @@ class WorkerPool:
     workers: list[Worker] = field(default_factory=list)
     _shards: list[Worker] = field(default_factory=list)
 
-    def shards(self, make: Callable[[int], Held]) -> ActorGroup[Held]:
+    def shards(self, make: Callable[[], Held]) -> ActorGroup[Held]:
         self._shards = self._shards or self._start(self.cluster.shards)
         return ActorGroup(self.cluster.runtime, self._shards, make)
 
-    def readers(self, count: int, make: Callable[[int], Held]) -> ActorGroup[Held]:
+    def readers(self, count: int, make: Callable[[], Held]) -> ActorGroup[Held]:
         return ActorGroup(self.cluster.runtime, self._start(count), make)
 
     def close(self) -> None:

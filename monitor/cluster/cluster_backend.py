@@ -86,17 +86,13 @@ class ClusterBackend:
 
     @property
     def _each_worker(self) -> ActorGroup[LocalBackend]:
-        self._workers = self._workers or self.pool.shards(_local_backend)
+        self._workers = self._workers or self.pool.shards(LocalBackend)
         return self._workers
 
     def _refuse_unless_shared(self, path: Path) -> None:
         with tempfile.NamedTemporaryFile(prefix="shared-", dir=path) as token:
             if not all(self._each_worker.each(partial(_sees, path=Path(token.name)))):
                 raise UserError(f"{path}: every node must have it, on one shared volume")
-
-
-def _local_backend(_: int) -> LocalBackend:
-    return LocalBackend()
 
 
 def _node_and_limit(backend: LocalBackend) -> tuple[str, int]:

@@ -40,7 +40,7 @@ class _Note(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, file: Original, monitor: Monitor, shards: int, _: int) -> None:
+    def __init__(self, file: Original, monitor: Monitor, shards: int) -> None:
         self._pieces = Reading(file.here(), monitor).pieces()
         self._pairs, self._shards, self._rows = monitor.measures.worst_pairs, shards, 0
         self._ids: dict[str, RandomIds] = defaultdict(RandomIds)
@@ -71,7 +71,7 @@ class _Reader:
 class _Share:
     """One shard's rows, by model."""
 
-    def __init__(self, monitor: Monitor, _: int) -> None:
+    def __init__(self, monitor: Monitor) -> None:
         self._settings = monitor.measures
         self._parts: dict[str, list[Events]] = defaultdict(list)
         self.window: Window | None = None

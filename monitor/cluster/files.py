@@ -17,9 +17,7 @@ _WORTH_SENDING = 200_000  # rows: each message costs as much as decoding a thous
 
 
 class _Reader:
-    def __init__(
-        self, file: Original, layout: Layout, now: int, monitor: str, shards: int, _: int
-    ) -> None:
+    def __init__(self, file: Original, layout: Layout, now: int, monitor: str, shards: int) -> None:
         self._file, self._shards = File(file.here(), layout, now), shards
         self._monitor = monitor
 

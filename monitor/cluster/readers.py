@@ -20,7 +20,7 @@ class RemoteFetchers:
 
     def __init__(self, pool: WorkerPool, make: MakeFetcher, threads: int) -> None:
         self.size = pool.cluster.shards
-        self._readers = pool.readers(self.size, partial(_make, make, threads))
+        self._readers = pool.readers(self.size, partial(make, threads))
         self._busy: dict[int, tuple[ObjectRef, list[ObjectRef]]] = {}
 
     def submit(self, requests: Mapping[int, Any]) -> None:
@@ -43,10 +43,6 @@ class RemoteFetchers:
         note, parts = self._busy.pop(number)
         report, events = self._readers.wait([note])[0]
         return Decoded(report, [(key, replace(one, parts=parts)) for key, one in events.items()])
-
-
-def _make(make: MakeFetcher, threads: int, _: int) -> Fetcher:
-    return make(threads)
 
 
 def _fetch(request: Any, shards: int, fetcher: Fetcher) -> Scatter:

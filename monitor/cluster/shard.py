@@ -129,6 +129,6 @@ class Shard:
         return self._store.windows.halvings
 
 
-def stage_shards(monitor: Monitor, folder: Path | None, shards: int, _: int) -> list[Shard]:
+def stage_shards(monitor: Monitor, folder: Path | None, shards: int) -> list[Shard]:
     """All stages partition by id, so a worker's stages share its impressions."""
     return [Shard(store, folder, shards) for store in local_stores(monitor, durable=bool(folder))]
