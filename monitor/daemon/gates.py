@@ -7,6 +7,7 @@ from monitor.alerts.gate import Gate
 from monitor.config.gate import MARGINS, parse_bar
 from monitor.engine.snapshot import MonitorSnapshot, Snapshot
 from monitor.errors import UserError, did_you_mean
+from monitor.export.json_api import horizons
 from monitor.measures.bars import requirements
 from monitor.page.verdict import Health
 from monitor.times import MINUTE
@@ -23,11 +24,7 @@ def served_gates(
         hint = did_you_mean(name, names) or f"; the daemon has {', '.join(dict.fromkeys(names))}"
         raise UserError(f"no monitor is named {name!r}{hint}")
     found, changes = [], _bars(query)
-    for one in snapshot.horizons:
-        if query.get("monitor", one.monitor.name) != one.monitor.name:
-            continue
-        if query.get("wait", one.monitor.wait_name) != one.monitor.wait_name:
-            continue
+    for one in horizons(snapshot, query):
         requirements(MARGINS, one.monitor.gate.changes | changes, one.monitor)
         first = snapshot.monitors[names.index(one.monitor.name)]  # which knows of every outage
         why = _blindness(Health(first, now, turning, snapshot.kafka.problem), snapshot.kafka.lag)

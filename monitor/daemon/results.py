@@ -3,25 +3,20 @@
 from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 
-from monitor.config.alerts import moment
 from monitor.engine.incidents import incidents
 from monitor.engine.past import NOT_KEPT, past_result
 from monitor.engine.snapshot import MonitorSnapshot, Snapshot
 from monitor.export import json_api
-from monitor.export.http import Reply, Request, json_reply
+from monitor.export.http import Refused, Request
 from monitor.measures.measured import Document
 from monitor.page.verdict import of_result
 from monitor.times import format_time
 
 
-def served_results(snapshot: Snapshot, request: Request) -> Reply:
-    query = request.query
+def served_results(snapshot: Snapshot, request: Request) -> list[Document]:
+    query, end = request.query, request.time("end")
     if "end" not in query:
-        return json_reply(json_api.results(snapshot, query, request.trusted))
-    try:
-        end = moment(query["end"])
-    except ValueError as error:
-        return Reply(f"end: {error}\n".encode(), status=HTTPStatus.BAD_REQUEST)
+        return json_api.results(snapshot, query, request.trusted)
     asked = [
         (one, window, kept)
         for one in json_api.horizons(snapshot, query)
@@ -29,13 +24,13 @@ def served_results(snapshot: Snapshot, request: Request) -> Reply:
         if query.get("window", window) == window
     ]
     if asked and end < (oldest := min(kept[0] for *_, kept in asked)):
-        text = f"that time is not kept: the history begins at {format_time(oldest)}\n"
-        return Reply(text.encode(), status=HTTPStatus.GONE)
+        text = f"that time is not kept: the history begins at {format_time(oldest)}"
+        raise Refused(text, HTTPStatus.GONE)
     if asked and all(end >= kept[1] + one.monitor.step for one, _, kept in asked):
         newest = format_time(max(kept[1] for *_, kept in asked))
-        text = f"no window has ended at that time yet: the newest ends at {newest}\n"
-        return Reply(text.encode(), status=HTTPStatus.NOT_FOUND)
-    return json_reply([found for one, window, _ in asked for found in _at(one, window, end, query)])
+        text = f"no window has ended at that time yet: the newest ends at {newest}"
+        raise Refused(text, HTTPStatus.NOT_FOUND)
+    return [found for one, window, _ in asked for found in _at(one, window, end, query)]
 
 
 def _at(

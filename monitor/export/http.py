@@ -15,6 +15,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
+from monitor.config.alerts import moment
 from monitor.config.web import Web
 from monitor.errors import UserError
 from monitor.export.access import has_token, is_authorized, tls_context
@@ -31,6 +32,12 @@ class Request(NamedTuple):
     query: Mapping[str, str]
     trusted: bool
 
+    def time(self, key: str, default: int = 0) -> int:
+        try:
+            return moment(self.query[key]) if key in self.query else default
+        except ValueError as error:
+            raise Refused(f"{key}: {error}") from None
+
 
 class Reply(NamedTuple):
     body: bytes
@@ -39,12 +46,31 @@ class Reply(NamedTuple):
     headers: tuple[tuple[str, str], ...] = ()
 
 
-def json_reply(value: object) -> Reply:
-    headers = (("Cache-Control", "no-store"),)
-    return Reply(msgspec.json.encode(value), "application/json", headers=headers)
+class Refused(UserError):
+    """The client is sent the message, with this status."""
+
+    def __init__(self, text: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:
+        super().__init__(text)
+        self.status = status
 
 
-Routes = Mapping[str, Callable[[Request], Reply]]
+Route = Callable[[Request], Reply]
+Routes = Mapping[str, Route]
+
+
+def json_route(answer: Callable[[Request], object], *parameters: str) -> Route:
+    """If `parameters` are named, any other is refused: to ignore it would give a wrong answer."""
+
+    def route(request: Request) -> Reply:
+        try:
+            for key in request.query.keys() - parameters if parameters else ():
+                raise Refused(f"unknown parameter {key!r}; there are {', '.join(parameters)}")
+            body = msgspec.json.encode(answer(request))
+        except Refused as error:
+            return Reply(f"{error}\n".encode(errors="replace"), status=error.status)
+        return Reply(body, "application/json", headers=(("Cache-Control", "no-store"),))
+
+    return route
 
 
 class Listener(socketserver.ThreadingTCPServer):

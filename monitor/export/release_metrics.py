@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from prometheus_client import generate_latest
 from prometheus_client.core import Metric
-from prometheus_client.registry import Collector
 
 from monitor.alerts.gate import Gate
 from monitor.engine.snapshot import MonitorSnapshot
@@ -22,29 +20,21 @@ VERDICT = Family("gate_verdict", "The release gate: 1 pass, 0 undecided, -1 fail
 LEFT = Family("gate_remaining_seconds", "Roughly how much more traffic a decision takes.", _GATE)
 
 
-class ReleaseMetrics(Collector):
+def release_metrics(
+    monitors: Sequence[MonitorSnapshot], gates: Sequence[tuple[MonitorSnapshot, Gate]]
+) -> Iterator[Metric]:
     """A gate depends on the clock, so these are made for each scrape."""
-
-    def __init__(
-        self, monitors: Sequence[MonitorSnapshot], gates: Sequence[tuple[MonitorSnapshot, Gate]]
-    ) -> None:
-        self._monitors, self._gates = monitors, gates
-
-    def text(self) -> bytes:
-        return generate_latest(self)
-
-    def collect(self) -> Iterator[Metric]:
-        launches = {
-            (one.monitor.name, model, version or ""): versions.known[release].served.first / 1000
-            for one in self._monitors
-            for versions in [one.releases.versions]
-            for release in versions.serving
-            for model, version in [release]
-        }
-        yield from LAUNCHED.of(launches.items())
-        gates = [
-            ((one.monitor.name, of.model, of.version or "", one.monitor.horizon), of)
-            for one, of in self._gates
-        ]
-        yield from VERDICT.of((labels, _VALUES[gate.verdict]) for labels, gate in gates)
-        yield from LEFT.of((labels, gate.seconds_left) for labels, gate in gates)
+    launches = {
+        (one.monitor.name, model, version or ""): versions.known[release].served.first / 1000
+        for one in monitors
+        for versions in [one.releases.versions]
+        for release in versions.serving
+        for model, version in [release]
+    }
+    yield from LAUNCHED.of(launches.items())
+    labelled = [
+        ((one.monitor.name, of.model, of.version or "", one.monitor.horizon), of)
+        for one, of in gates
+    ]
+    yield from VERDICT.of((labels, _VALUES[gate.verdict]) for labels, gate in labelled)
+    yield from LEFT.of((labels, gate.seconds_left) for labels, gate in labelled)

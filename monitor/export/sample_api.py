@@ -16,11 +16,11 @@ from monitor.causes.periods import causes_between
 from monitor.causes.views import Figures
 from monitor.columns.compiled import Flags
 from monitor.columns.sample import Sample, cell_of_text
-from monitor.config.alerts import moment
 from monitor.decode.layout import plan_of
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import UserError, did_you_mean
-from monitor.export.http import Reply, Request, Routes, json_reply
+from monitor.export.http import Refused, Request, Route, Routes, json_route
+from monitor.export.json_api import horizons
 from monitor.measures.measured import Document
 from monitor.times import DAY, format_time
 
@@ -31,26 +31,12 @@ _MOST_VIEWED = 200_000  # rows, where only a few fields are wanted
 _PATIENCE_SECONDS = 8
 
 
-class Refused(UserError):
-    def __init__(self, text: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:
-        super().__init__(text)
-        self.status = status
-
-
 class _Question:
     """A monitor, a slice and a period, which is the newest shortest window by default."""
 
-    def __init__(self, snapshot: Snapshot, request: Request, own: tuple[str, ...]) -> None:
+    def __init__(self, snapshot: Snapshot, request: Request) -> None:
         self.query, self.trusted = query, _ = request.query, request.trusted
-        for key in query.keys() - {*_SHARED, *own}:
-            raise Refused(f"unknown parameter {key!r}; there are {', '.join((*_SHARED, *own))}")
-        found = [
-            one
-            for one in snapshot.horizons
-            if one.monitor.features
-            and query.get("monitor", one.monitor.name) == one.monitor.name
-            and query.get("wait", one.monitor.wait_name) == one.monitor.wait_name
-        ]
+        found = [one for one in horizons(snapshot, query) if one.monitor.features]
         if len({one.monitor.name for one in found}) > 1:
             raise Refused("name one monitor")
         if not found:
@@ -59,11 +45,11 @@ class _Question:
         self.plan, where = plan_of(self.monitor), _where(query.get("where", "{}"))
         self._public = None if self.trusted else found[0].features.public_names(self.monitor)
         sealed = self.archive.sealed
-        self.end = self._time("end", sealed[-1].end if sealed else found[0].features.judged_until)
-        self.start = self._time("start", self.end - self.monitor.shortest)
-        before_end = self._time("before_end", self.start)
+        self.end = request.time("end", sealed[-1].end if sealed else found[0].features.judged_until)
+        self.start = request.time("start", self.end - self.monitor.shortest)
+        before_end = request.time("before_end", self.start)
         length = max(self.end - self.start, self.monitor.shortest)
-        self.earlier = self._time("before_start", before_end - length), before_end
+        self.earlier = request.time("before_start", before_end - length), before_end
         if self.start >= self.end or self.earlier[0] >= before_end:
             raise Refused("a period should end after it starts")
         self.where: Where = {}
@@ -72,12 +58,6 @@ class _Question:
             if not self.trusted and any(map(range_of, choices)):
                 where[name] = views.as_levels(name, choices, [*filter(None, self.periods(name))])
         self.where = where
-
-    def _time(self, key: str, default: int) -> int:
-        try:
-            return moment(self.query[key]) if key in self.query else default
-        except ValueError as error:
-            raise Refused(f"{key}: {error}") from None
 
     def limit(self, default: int) -> int:
         given = self.query.get("limit", str(default))
@@ -217,30 +197,30 @@ def sample_routes(snapshot: Callable[[], Snapshot]) -> Routes:
     """They read the disk on the listener's threads, one at a time, and never wait for an engine."""
     turn = threading.Lock()
 
-    def serve(
-        answer: Callable[[_Question], Document], own: tuple[str, ...], request: Request
-    ) -> Reply:
+    def route(answer: Callable[[_Question], Document], *own: str) -> Route:
+        return json_route(partial(serve, answer), *_SHARED, *own)
+
+    def serve(answer: Callable[[_Question], Document], request: Request) -> Document:
         if answer in (_examples, _pairs) and not request.trusted:
-            text = b"rows need authentication: `aucmon link` prints an address that has it\n"
-            return Reply(text, status=HTTPStatus.FORBIDDEN)
+            text = "rows need authentication: `aucmon link` prints an address that has it"
+            raise Refused(text, HTTPStatus.FORBIDDEN)
         if not turn.acquire(timeout=_PATIENCE_SECONDS):
-            return Reply(b"busy; ask again\n", status=HTTPStatus.SERVICE_UNAVAILABLE)
+            raise Refused("busy; ask again", HTTPStatus.SERVICE_UNAVAILABLE)
         try:
-            return json_reply(answer(_Question(snapshot(), request, own)))
-        except Refused as error:
-            return Reply(f"{error}\n".encode(errors="replace"), status=error.status)
+            return answer(_Question(snapshot(), request))
+        except Refused:
+            raise
         except UserError:  # a checkpoint has removed a block that the snapshot still named
-            return Reply(
-                b"the sample has moved on; ask again\n", status=HTTPStatus.SERVICE_UNAVAILABLE
-            )
+            text = "the sample has moved on; ask again"
+            raise Refused(text, HTTPStatus.SERVICE_UNAVAILABLE) from None
         finally:
             turn.release()
 
     return {
-        "/api/features": partial(serve, _features, _BEFORE),
-        "/api/slices": partial(serve, _slices, ("by", *_BEFORE)),
-        "/api/timeline": partial(serve, _timeline, ("feature",)),
-        "/api/causes": partial(serve, _causes, _BEFORE),
-        "/api/examples": partial(serve, _examples, ("limit",)),
-        "/api/pairs": partial(serve, _pairs, ("limit",)),
+        "/api/features": route(_features, *_BEFORE),
+        "/api/slices": route(_slices, "by", *_BEFORE),
+        "/api/timeline": route(_timeline, "feature"),
+        "/api/causes": route(_causes, *_BEFORE),
+        "/api/examples": route(_examples, "limit"),
+        "/api/pairs": route(_pairs, "limit"),
     }

@@ -51,11 +51,12 @@ class Scraper:
         self._finished, self._newest = b"", self._writer.submit(lambda: b"")
         self._scraped_at = time.monotonic()
 
-    def scrape(self, snapshot: Snapshot) -> bytes:
+    def scrape(self, snapshot: Snapshot, releases: Iterable[Metric] = ()) -> bytes:
         changing = Collected(
             status_metrics(snapshot.horizons),
             pipeline_metrics(snapshot),
             self._features.of(snapshot.monitors),
+            releases,
         )
         models = self._models(snapshot.results, snapshot.segment_series_limit)
         return b"".join([models, generate_latest(changing), generate_latest(self._process)])
