@@ -39,7 +39,8 @@ def read(part: Part, wanted: Wanted) -> Iterator[Chunk]:
     places = find_columns(wanted.columns, header.names)
     spellings = Spellings(header, {n: at for n, at in places.items() if n not in wanted.verbatim})
     first, taken = 1, header.lines  # the block's first line, and how many of its lines are read
-    for block, ahead in pairwise(chain(read_blocks(part), [Block(b"", 1)])):
+    blocks = (_with_doubled_quotes(block, header.separator) for block in read_blocks(part))
+    for block, ahead in pairwise(chain(blocks, [Block(b"", 1)])):
         table, doubtful = _split(block, header, {*places.values()} or {0})
         reasons, is_row = np.zeros(table.height, np.uint8), np.arange(table.height) >= taken
         doubtful, records = [at for at in doubtful if at >= taken], {}
@@ -66,6 +67,14 @@ def read(part: Part, wanted: Wanted) -> Iterator[Chunk]:
         first, taken = first + table.height, max(0, taken - table.height)
 
 
+def _with_doubled_quotes(block: Block, separator: str) -> Block:
+    """Spark writes them after a backslash. At a field's end, that may be a letter instead."""
+    if b"\\" not in block.text or not re.search(rb'\\"[^"\n%b]' % separator.encode(), block.text):
+        return block
+    pieces = (piece.replace(b'\\"', b'""') for piece in block.text.split(b"\\\\"))
+    return Block(b"\\\\".join(pieces), block.done)
+
+
 def _split(block: Block, header: Header, places: set[int]) -> tuple[pl.DataFrame, list[int]]:
     """A row for each line, and the lines whose rows cannot be trusted."""
     from pyarrow import csv as arrow
@@ -73,8 +82,6 @@ def _split(block: Block, header: Header, places: set[int]) -> tuple[pl.DataFrame
     text, separator, wrong, lines = block.text, header.separator, list[int](), pl.Series()
     if b'"' in text:
         code = f"\\x{ord(separator):02x}"
-        if b"\\" in text and re.search(rf'\\"[^"\n{code}]'.encode(), text):  # Spark's \" for ""
-            text = b"\\\\".join(piece.replace(b'\\"', b'""') for piece in text.split(b"\\\\"))
         field = f'("([^"]|"")*"[^"{code}]*| *([^" {code}][^{code}]*)?)'
         lines = pl.read_lines(b"\n" + text).to_series()[1:]  # no first bytes pass for compression
         if not (is_whole := lines.str.contains(f"^{field}({code}{field})*$")).all():
@@ -130,11 +137,10 @@ def _record(
     is_open = alone.line_num > 1
     if not is_open and (header.fits(fields) or not any(map(str.strip, fields))):
         return fields, Reason.NONE, 1
-    for escape in "\\", None:
+    for escape in None, "\\":
+        whole = reader(continued(), escapechar=escape, strict=True)
         with suppress(csv.Error):
-            if header.fits(
-                found := next(whole := reader(continued(), escapechar=escape, strict=True))
-            ):
+            if header.fits(found := next(whole)):
                 return found, Reason.NONE, whole.line_num
     # Many tools write tabs with no quoting, and in a column that is not used no quote matters.
     if header.is_row(plain) and (

@@ -20,13 +20,12 @@ def names(part: Part, _: Collection[str] = ()) -> list[str]:
 
 def read(part: Part, wanted: Wanted) -> Iterator[Chunk]:
     places = find_columns(wanted.columns, (table := _scanned(part)).collect_schema().names())
-    rows, done, size = table.select(pl.len()).collect().item(), 0, chunks.CHUNK_ROWS
-    table = table.select(pl.nth(at).alias(name) for name, at in places.items())
-    if not places:
-        table = pl.DataFrame(height=rows).lazy()
+    table = table.select([pl.nth(at).alias(name) for name, at in places.items()] or pl.first())
+    first = table.head(size := chunks.CHUNK_ROWS).collect()
+    rows, done = table.select(pl.len()).collect().item() if len(first) == size else len(first), 0
     # Batches are read far ahead, which is wasted on a caller who only looks at the first.
     rest = table.slice(size).collect_batches(chunk_size=size, lazy=True) if rows > size else ()
-    for piece in chain([table.head(size).collect()], rest):
+    for piece in chain([first], rest):
         yield Chunk.of_rows(piece, done + 1, (done := done + piece.height) / max(rows, 1))
 
 

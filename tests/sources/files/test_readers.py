@@ -149,6 +149,28 @@ def test_quotes_escaped_as_spark_does_are_read_wherever_they_first_occur(write):
     assert (found[602], found[603]) == (("0.2", "0", 'a "b", c'), ("0.3", "1", "\\N"))
 
 
+def test_a_backslash_in_a_record_of_several_lines_is_a_letter_unless_it_escapes_a_quote(write):
+    found = rows_of(write(CLEAN + '0.1,\\N,"C:\\a\nb"\n0.2,1,"\\"a\\"\nb"\n'))
+    assert (found[4], found[6]) == (("0.1", "\\N", "C:\\a\nb"), ("0.2", "1", '"a"\nb'))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_damage_anywhere_among_quoted_rows_costs_its_line_alone(write, monkeypatch, seed):
+    choose, separator = random.Random(seed), ",;|"[seed % 3]
+    monkeypatch.setattr(contents, "BLOCK_LETTERS", 700)
+    cities = {"Bern": "Bern", '"a,b"': "a,b", '"a\n\nb"': "a\n\nb", '"5"" nail"': '5" nail'}
+    text, expected = "score,label,city\n", {}
+    for number in range(200):
+        line, city = text.count("\n") + 1, choose.choice(list(cities))
+        if number % 7 == 3:
+            text += choose.choice(['1,1,"Rome', '"1,1,Rome', "1,1", '1,1,"a",b']) + "\n"
+            expected[line] = Reason.NOT_CSV
+        else:
+            text += f"{number},0,{city}\n"
+            expected[line] = (str(number), "0", cities[city].replace(",", separator))
+    assert rows_of(write(text.replace(",", separator))) == expected
+
+
 def test_stray_quotes_swallow_no_row_that_lacks_a_number(write):
     rows = '"red\t\t0.1\t0\nhat\t\t0.4\t0\n27"\t3\t0.3\t1\n' + "desk\t3\t0.8\t1\n" * 20
     found = rows_of(write("query\tage\tscore\tlabel\n" + rows), ["score"])
