@@ -30,7 +30,7 @@ class WorkerLost(RowsLost):
 
 
 class NoCapacity(WorkerLost):
-    """The cluster has had no place for some workers, for long."""
+    """The cluster did not find room for the workers in time."""
 
 
 @contextmanager
@@ -51,12 +51,12 @@ class Runtime(Protocol):
     def stop(self, workers: Sequence[Worker]) -> None: ...
 
     def call(self, worker: Worker, method: str, results: int, *arguments: Any) -> list[ObjectRef]:
-        """It returns at once. A promise among the arguments arrives as its value."""
+        """Does not wait. The worker is given the value of any reference among the arguments."""
 
-    def ready(self, promises: Sequence[ObjectRef], seconds: float) -> list[ObjectRef]:
-        """Those that have been kept, once all have or the time is up."""
+    def ready(self, refs: Sequence[ObjectRef], seconds: float) -> list[ObjectRef]:
+        """Waits until all have a value or the time is up, and returns those that have one."""
 
-    def values(self, promises: Sequence[ObjectRef]) -> list[bytes]:
+    def values(self, refs: Sequence[ObjectRef]) -> list[bytes]:
         """Raises what the job raised, or WorkerLost."""
 
 
@@ -77,7 +77,7 @@ class ActorGroup(Generic[Held]):
         return len(self._workers)
 
     def part(self, find: Callable[[Held], Part]) -> "ActorGroup[Part]":
-        """The group of what `find` gives for each object."""
+        """A group whose jobs run on `find(object)` instead, such as one of its attributes."""
         group: Any = copy(self)
         group._path = (*self._path, find)
         return cast(ActorGroup[Part], group)
@@ -87,7 +87,7 @@ class ActorGroup(Generic[Held]):
         return self.wait([self._call(at, "do", packed) for at in range(len(self))])
 
     def apart(self, jobs: Mapping[int, Callable[[Held], Found]]) -> list[Found]:
-        """`jobs` are by worker."""
+        """Run a different job on each of some workers. `jobs` is keyed by their numbers."""
         return self.wait([self._call(at, "do", self._pack(job)) for at, job in jobs.items()])
 
     def one(self, number: int, job: Callable[[Held], Found]) -> Found:
@@ -96,31 +96,31 @@ class ActorGroup(Generic[Held]):
     def start_scatter(
         self, number: int, job: Callable[[Held], Scatter], shards: int
     ) -> tuple[ObjectRef, list[ObjectRef]]:
-        """The note, and each shard's part."""
+        """Start the job on one worker. Returns references to its note and to each shard's part."""
         note, *parts = self._deal(number, self._pack(job), shards, None)
         return note, parts
 
     def take(
         self, dealt: Sequence[Sequence[ObjectRef]], job: Callable[[Held, list[Any]], Found]
     ) -> list[Found]:
-        """Give each worker its part of every dealing. No part passes through the driver."""
+        """Run the job on each worker with its part of each scatter. No part passes the driver."""
         packed, by_worker = self._pack(job), enumerate(zip(*dealt, strict=True))
         return self.wait([self._call(at, "do", packed, *parts) for at, parts in by_worker])
 
     def exchange(
         self, send: Callable[[Held], Scatter], job: Callable[[Held, list[Any]], Found]
     ) -> list[Found]:
-        """Every worker deals to every worker."""
+        """An all-to-all shuffle: `send` splits the data, and `job` receives the parts."""
         packed = self._pack(send)
         dealt = [self._deal(at, packed, len(self), at) for at in range(len(self))]
         return self.take([parts for _, *parts in dealt], job)
 
     def stop(self) -> None:
-        """Stop the workers. What they have dealt can still be taken."""
+        """Stop the workers. The parts that they have scattered can still be taken."""
         self.runtime.stop(self._workers)
 
-    def wait(self, promises: Sequence[ObjectRef]) -> list[Any]:
-        replies: list[Reply] = [pickle.loads(one) for one in self.runtime.values(promises)]
+    def wait(self, refs: Sequence[ObjectRef]) -> list[Any]:
+        replies: list[Reply] = [pickle.loads(one) for one in self.runtime.values(refs)]
         for _, lines in replies:
             for name, level, message in lines:
                 logging.getLogger(name).log(level, "%s", message)
@@ -163,7 +163,7 @@ class WorkerPool:
         self.workers, self._shards = [], []
 
     def retrying(self, job: Callable[[], Found]) -> Found:
-        """For a job on files, which are its checkpoint: after a loss it starts over."""
+        """Run a job on files. If a worker is lost, run it again from the start."""
         for _ in range(_ATTEMPTS - 1):
             try:
                 return job()

@@ -28,7 +28,7 @@ from monitor.state.folder import BlockFolder
 
 
 class ClusterBackend:
-    """A Backend."""
+    """A Backend whose row stores and readers run on Ray's workers."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.pool, self.shards = WorkerPool(cluster), cluster.shards
@@ -44,7 +44,7 @@ class ClusterBackend:
         self.pool.close()
 
     def check_blocks(self, folder: BlockFolder, checksums: Mapping[str, int]) -> dict[str, str]:
-        """It means reading the whole state, so each worker takes a share."""
+        """Checking reads the whole state, so each worker checks a share of the blocks."""
         shared, blocks = BlockFolder(folder.path.absolute()), list(checksums.items())
         self._refuse_unless_shared(shared.path.parent)
         check = partial(LocalBackend.check_blocks, folder=shared)
@@ -104,7 +104,7 @@ def _sees(_: LocalBackend, path: Path) -> bool:
 
 
 class _EachLineOnce(io.TextIOBase):
-    """Once `line` is set back, it drops the lines that it has already written."""
+    """Output of a job that may start over: after `line` is reset, repeated lines are dropped."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream, self._written, self.line = stream, 0, 0

@@ -13,7 +13,7 @@ _COMPARED_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class Original:
-    """Files as the driver sees them. Each is known by the bytes before its size, so it may grow."""
+    """The size of each of the driver's files, and a checksum of its end. A file may still grow."""
 
     source: Source
     sizes: list[int]
@@ -26,7 +26,7 @@ class Original:
             return cls(source, sizes, list(map(_checksum, source.paths, sizes)))
 
     def here(self) -> Source:
-        """On a worker, where another file at the same path would give wrong results."""
+        """The source, on a worker. Raises UserError if its files differ from the driver's."""
         for path, size, checksum in zip(self.source.paths, self.sizes, self.checksums, strict=True):
             place = f"{path}, on the node {socket.gethostname()}"
             with explained(place):

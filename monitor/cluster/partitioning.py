@@ -20,7 +20,7 @@ def shard_of(keys: Keys, shards: int) -> Array:
 
 
 def by_id(events: Events, shards: int) -> list[Events | None]:
-    """For the join. Rows that need none go straight to where they will stay."""
+    """Partition for the join. Rows without ids need no join, so they go to their user's shard."""
     if "id" not in events:
         return by_user(events, shards)
     return by_number(events, shard_of(events["id"], shards), shards)
@@ -31,7 +31,7 @@ def by_user(events: Events, shards: int) -> list[Events | None]:
 
 
 def by_number(events: Events, numbers: Array, count: int) -> list[Events | None]:
-    """The rows with each number below `count`."""
+    """Part i has the rows whose number is i, or is None if there are none."""
     parts = dict(events.split(numbers))
     return [parts.get(number) for number in range(count)]
 
@@ -51,7 +51,7 @@ class Partitioned:
 def deal(
     batches: Mapping[StreamKey, Events], shards: int
 ) -> tuple[dict[StreamKey, Partitioned], list[Part]]:
-    """The batches, which lack their `parts` as yet, and those parts."""
+    """Returns a summary of each batch, with its `parts` still empty, and each shard's part."""
     dealt = {key: by_id(events, shards) for key, events in batches.items()}
     notes = {key: Partitioned(len(events), events.newest) for key, events in batches.items()}
     return notes, [{key: parts[at] for key, parts in dealt.items()} for at in range(shards)]

@@ -26,7 +26,7 @@ Written = tuple[bytes, dict[str, int]]
 
 
 def encoded(saved: SavedRows, folder: BlockFolder) -> Written:
-    """All of its blocks are in the folder."""
+    """Every block of `saved` must be in the folder already."""
     checksums = {}
 
     def name(block: Block[Any]) -> str:
@@ -145,7 +145,7 @@ def _rows_of(saved: SavedRows) -> Iterator[tuple[_Place, Events]]:
 
 
 def _names(saved: SavedRows) -> list[str]:
-    """Of the first block of each piece, and of each sealed part of a pane."""
+    """The names of the blocks of events, which identify the pieces and the sealed rows."""
     blocks = [piece.events for *_, piece in saved.pieces()]
     blocks += [one.joined for sealed in saved.sealed.values() for one in sealed if one.joined]
     return [str(block.name) for block in blocks]

@@ -47,12 +47,12 @@ class RayRuntime:
             return [remote.remote(*arguments)]
         return list(remote.options(num_returns=results).remote(*arguments))
 
-    def ready(self, promises: Sequence[ObjectRef], seconds: float) -> list[ObjectRef]:
-        return ray.wait(list(promises), num_returns=len(promises), timeout=seconds)[0]
+    def ready(self, refs: Sequence[ObjectRef], seconds: float) -> list[ObjectRef]:
+        return ray.wait(list(refs), num_returns=len(refs), timeout=seconds)[0]
 
-    def values(self, promises: Sequence[ObjectRef]) -> list[bytes]:
+    def values(self, refs: Sequence[ObjectRef]) -> list[bytes]:
         try:
-            return ray.get(list(promises))
+            return ray.get(list(refs))
         except RayError as error:
             cause: BaseException = error
             while isinstance(cause, RayTaskError):

@@ -51,7 +51,7 @@ def main(arguments: Namespace) -> int:
 
 
 def _sample(arguments: Namespace, stream: str, since: int) -> tuple[list[Document], int]:
-    """With the time at which the sample starts."""
+    """Returns the records, and the time at which the sample starts."""
     documents: list[Document] = []
     name, *others = given = getattr(arguments, stream)
     if not arguments.bootstrap_servers:

@@ -117,7 +117,7 @@ class _Output:
             recording.note(results)
 
     def keep_page(self, funnel: Funnel) -> None:
-        """Before the engines are used up."""
+        """Call it before `account`, which uses the engines up."""
         if self._recordings:
             from monitor.replaying.evidence import evidence
 

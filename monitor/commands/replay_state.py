@@ -15,7 +15,7 @@ CHECKPOINT_ROWS = 4_000_000
 
 
 class Draft:
-    """Checkpoints on the way, each of which lets the rows so far out of memory."""
+    """Writes checkpoints during a replay, so that the rows read so far can leave memory."""
 
     def __init__(self, directory: StateDirectory) -> None:
         self.directory = directory
@@ -35,7 +35,7 @@ class Draft:
 
 @contextmanager
 def drafted_state(path: Path) -> Iterator[Draft]:
-    """It is in a folder that no daemon reads. Only its last checkpoint moves up to `path`."""
+    """A draft is written in a subfolder that no daemon reads. On success it moves to `path`."""
     folder = path / "unfinished-replay"
     with closing(StateDirectory(path)) as final:
         if final.has_state:

@@ -18,7 +18,7 @@ _BACKLOG, _BEHIND = 1000, 15 * MINUTE  # records not read yet, and how old the n
 def served_gates(
     snapshot: Snapshot, query: Mapping[str, str], now: int, *, turning: bool
 ) -> list[tuple[MonitorSnapshot, Gate]]:
-    """Those that `query` names, under its bars. Raises UserError if it makes no sense."""
+    """The gates that `query` selects, judged by any bars in it. Raises UserError on a bad query."""
     names = [one.monitor.name for one in snapshot.monitors]
     if names and (name := query.get("monitor", names[0])) not in names:
         hint = did_you_mean(name, names) or f"; the daemon has {', '.join(dict.fromkeys(names))}"

@@ -36,7 +36,7 @@ def served_results(snapshot: Snapshot, request: Request) -> list[Document]:
 def _at(
     one: MonitorSnapshot, window: str, time: int, query: Mapping[str, str]
 ) -> Iterator[Document]:
-    """Of the step that was the newest to have ended by `time`."""
+    """The results of the last window that ended at or before `time`."""
     monitor, episodes = one.monitor, one.history.episodes()
     known = incidents(episodes, monitor)
     for point in one.history.ending(window, time // monitor.step * monitor.step):

@@ -7,7 +7,7 @@ from monitor.times import format_time
 
 
 def episode_list(monitor: str, episodes: list[Episode], *, with_wait: bool) -> str:
-    """Each from when the daemon would have raised it, with its summary from when it was worst."""
+    """Lists each episode with the time that the daemon would raise it, and its worst summary."""
     count = f"{len(episodes)} alert episode{'' if len(episodes) == 1 else 's'}"
     lines = [f"{monitor}: {'the last ' if len(episodes) >= MOST_EPISODES else ''}{count}"]
     for episode in episodes:

@@ -8,7 +8,7 @@ from monitor.windows.versions import Release
 
 
 def gate_list(horizons: Sequence[Releases]) -> str:
-    """Of each of a monitor's waits. It is empty where no challenger or new version has served."""
+    """Lists the gates of each of a monitor's waits; empty without a challenger or new version."""
     lines = []
     for one in horizons:
         wait = f", at a wait of {one.monitor.wait_name}" if len(horizons) > 1 else ""

@@ -19,7 +19,7 @@ def matching(snapshot: Snapshot, query: Mapping[str, str]) -> list[Result]:
 
 
 def horizons(snapshot: Snapshot, query: Mapping[str, str]) -> list[MonitorSnapshot]:
-    """Of the `monitor` and `wait` that are named."""
+    """The snapshots that match the `monitor` and `wait` in the query, where it has them."""
     return [
         one
         for one in snapshot.horizons
@@ -38,7 +38,7 @@ def results(snapshot: Snapshot, query: Mapping[str, str], trusted: bool) -> list
 
 
 def alerts(snapshot: Snapshot) -> list[Document]:
-    """Those firing now. The kinds that need no labels are here before they are in a result."""
+    """The alerts firing now. Those that need no labels appear here before they reach a result."""
     return [
         {"monitor": one.monitor.name, "model": now.model, "window": now.window}
         | {"wait": one.monitor.wait_name, **alert.json}

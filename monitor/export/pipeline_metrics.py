@@ -83,7 +83,7 @@ def pipeline_metrics(snapshot: Snapshot) -> Iterator[Metric]:
 
 
 def identity_metrics(monitors: Sequence[MonitorSnapshot]) -> Iterator[Metric]:
-    """By these the dashboards find the instances and their monitors."""
+    """The series from which the dashboards list the instances and their monitors."""
     yield from BUILD.of([([_VERSION], 1)])
     yield from PUBLISH_GAP.of(([one.monitor.name], one.publish_interval / 1000) for one in monitors)
 

@@ -48,7 +48,7 @@ def live_page() -> bytes:
 
 
 def check_destination(path: Path, inputs: list[Path | None], option: str = "--html") -> None:
-    """Before the work, so that a slip costs neither the run nor an input."""
+    """Call it before the work, so that a wrong path wastes no run and overwrites no input."""
     with explained(f"{option} {path}"):
         if path.is_dir() or not path.parent.is_dir():
             raise UserError(f"{option} {path}: should be a file in a directory that exists")
@@ -90,7 +90,7 @@ def _page(head: list[str], contents: Document) -> bytes:
 
 
 def _modules() -> dict[str, str]:
-    """Each after those that it imports."""
+    """The text of each JavaScript module by name, with dependencies first."""
     texts = {one.name: _read(one.name) for one in _FOLDER.iterdir() if one.name.endswith(".js")}
     imports = {name: _IMPORT.findall(texts[name]) for name in sorted(texts)}
     return {name: texts[name] for name in TopologicalSorter(imports).static_order()}

@@ -53,7 +53,7 @@ class Recording:
             self._detailed = None if gained and more_follows else self._with_details()
 
     def contents(self, snapshot: MonitorSnapshot) -> Document:
-        """`snapshot` is of its own wait."""
+        """`snapshot` must be that of this recording's wait."""
         history = self._history()
         return {
             "status": monitor_status(snapshot),

@@ -1,4 +1,4 @@
-"""Whether a model is healthy, and if not, why. Only fresh results under active alerting are."""
+"""Whether a model is healthy, and if not, why. Health needs fresh results and active alerting."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -62,7 +62,7 @@ class Health:
         return not self.turning or overdue > min(interval + _LEAST_GRACE, _MOST_GRACE)
 
     def of_monitor(self) -> Verdict | None:
-        """What holds whichever model is asked about, if anything does."""
+        """The verdict that applies to all models, such as stale; None if each has its own."""
         if self.problem:
             return self._no_input([])
         if self.is_stale:
@@ -126,7 +126,7 @@ class Health:
 
 
 def of_result(result: Result, known: list[Incident], age: str = "") -> Verdict:
-    """By one window and its alerts, whatever has happened since."""
+    """The verdict on one window and its alerts, ignoring anything that happened later."""
     alert = leading(result.alerts)
     if alert and alert.severity != "info":
         return _of_alert(alert, result.model, known)
@@ -150,7 +150,7 @@ def of_result(result: Result, known: list[Incident], age: str = "") -> Verdict:
 
 
 def _of_challenger(result: Result) -> Verdict | None:
-    """Against the incumbent in the same window: its baseline is another model's, at other times."""
+    """Judged against the incumbent in the same window, as its baseline is only inherited."""
     comparison, state = result.assessment.comparison, result.assessment.alerting
     if not comparison or state not in (AlertingState.ACTIVE, AlertingState.LEARNING):
         return None
@@ -173,7 +173,7 @@ def _of_challenger(result: Result) -> Verdict | None:
 
 
 def _unjudged(result: Result) -> Verdict | None:
-    """Why a drop would go unnoticed, if it would."""
+    """The reason that a drop would raise no alert now; None if alerting is active."""
     state = result.assessment.alerting
     if state is AlertingState.LEARNING:
         return Verdict(
@@ -199,7 +199,7 @@ def _unjudged(result: Result) -> Verdict | None:
 
 
 def _of_alert(alert: Alert, model: str, known: list[Incident]) -> Verdict:
-    """It dates from its incident's start, as the list of incidents has it."""
+    """The verdict gives the start of the alert's incident, to agree with the list of incidents."""
     incident = incident_of(alert, model, known)
     start = incident.start if incident else alert.finding.since
     since = datetime.fromtimestamp(start / SECOND, UTC)
@@ -218,7 +218,7 @@ def _plural(count: int, noun: str) -> str:
 
 
 def _duration(span: int) -> str:
-    """In the largest unit that it holds twice."""
+    """Rounded to the largest unit of which the span has at least two: 90 min, but 2 h."""
     units = {"d": DAY, "h": HOUR, "min": MINUTE, "s": SECOND}
     unit = next((unit for unit, size in units.items() if span >= 2 * size), "s")
     return f"{round(max(0, span) / units[unit])} {unit}"

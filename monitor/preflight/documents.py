@@ -70,7 +70,7 @@ def _is_two_probabilities(numbers: list[Any]) -> bool:
 
 
 def spelled(steps: Steps, exploded: list[Steps]) -> str:
-    """As a config that explodes these lists would."""
+    """The path as a config would write it, if it explodes these lists."""
     if is_outside_the_value(str(steps[0])):
         return str(steps[0])
     for start in exploded:

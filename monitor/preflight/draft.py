@@ -32,7 +32,7 @@ _BY_NAME, _UNLESS_A_VERSION = "by its name", "; if it changes at each retraining
 
 
 def draft_monitor(shown: Sequence[Document], labelled: Sequence[Document] | None) -> Tree:
-    """Without names of topics. The two are one list where the streams share their source."""
+    """The draft lacks topic names. Pass the same list twice if both streams share a source."""
     impressions, table, others = _draft_impressions(shown)
     monitor, fields = {"impressions": impressions}, impressions["fields"]
     wait = 0
@@ -57,7 +57,7 @@ def draft_monitor(shown: Sequence[Document], labelled: Sequence[Document] | None
 
 
 def _draft_impressions(shown: Sequence[Document]) -> tuple[Tree, pl.DataFrame, pl.DataFrame]:
-    """With the rows that have a score, and the records that have none."""
+    """Returns the section, the rows that have a score, and the records that have none."""
     if not (scores := shapes.find_scores(shown)):
         table = shapes.as_table(shown, [])
         fields: Tree = {"score": Blank("the model's score; no field looks like one")}
@@ -151,7 +151,7 @@ def _time_field(table: pl.DataFrame) -> Tree:
 
 
 def _add_outcome(stream: Tree, key: str, table: pl.DataFrame) -> bool:
-    """By its name; or the only field with two values. Of several such, each may be a feature."""
+    """Picks the outcome by its name, or as the only two-valued field. Returns whether it did."""
     table = table.drop(_columns(stream["fields"]), strict=False)
     binary, named = _binary(table), roles.named(table, "label")
     flags = [name for name in named if name in binary]

@@ -52,7 +52,10 @@ class Join:
             report.problems.append(f"no {self._noun} has the id of an impression: {ids}")
 
     def _share_found(self) -> tuple[float, str]:
-        """Among the labels whose impression would be in the sample; else judged by their rate."""
+        """The share of labels that find an impression, and "about " if it is estimated from rates.
+
+        Only labels whose impression would be in the sample count, if there are enough of those.
+        """
         shown, times = self._shown, self._labels["time"]
         start, end = shown.span
         margin = self._section.wait if shown.since > LONG_AGO else 0

@@ -62,7 +62,7 @@ def _joined(
 
 
 def _waited(rows: Events, labels: Sample, wait: int, report: Report) -> Events:
-    """Those whose whole wait the sample of labels covers, if there are any."""
+    """The rows whose whole wait lies within the sample of labels; if none does, all rows."""
     times = rows["time"]
     if waited := rows.where((times >= labels.since) & (times <= labels.span[1] - wait)):
         return waited

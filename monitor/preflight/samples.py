@@ -104,7 +104,7 @@ class Sample:
 def sample_topics(
     settings: Kafka, topics: Sequence[str], layout: Layout, records: int, since: int
 ) -> Sample:
-    """`records` of each."""
+    """Reads about `records` records of each topic."""
     sample = Sample(f"topic{'s' * (len(topics) > 1)} {', '.join(topics)}", layout)
     for topic in topics:
         before = sample.records
@@ -134,7 +134,7 @@ def _add_topic(sample: Sample, settings: Kafka, topic: str, records: int, since:
 
 
 def sample_file(source: Dataset, layout: Layout, records: int) -> Sample:
-    """From its start."""
+    """Reads about `records` records from the start of the file."""
     layout, names = fitted(layout, source), source.names(layout.names)
     sample = Sample(source.name, layout, documents=source.documents(_DOCUMENTS))
     # A column that a table lacks is to be reported with the others, not raised.

@@ -51,7 +51,7 @@ def _judge_identities(monitor: Monitor, impressions: Events, report: Report) -> 
 
 
 def _shares_repeated(impressions: Events, wait: int) -> tuple[float, float]:
-    """Of all repeats, and of those with another score."""
+    """The share of impressions that are repeats, and the share that repeat with a new score."""
     with_score = mix(impressions["id"], impressions["score"].view(np.uint64))
     repeats, retries = (
         float(Repeats(FAR_AHEAD, wait).find(0, rows).mean())

@@ -102,7 +102,7 @@ class StateDirectory:
         return aside
 
     def move_into(self, empty: "StateDirectory") -> None:
-        """The newest checkpoint. Its manifest goes last, as state counts once it has one."""
+        """Move the newest checkpoint. The manifest goes last, so a partial move is never read."""
         newest = max(self._manifests)
         for name in self._manifests[newest]:
             (self._blocks / name).replace(empty._blocks / name)
@@ -119,7 +119,7 @@ class StateDirectory:
             raise UserError(f"{self.path}: cannot set the state aside: {error.strerror}") from None
 
     def read(self, check: CheckBlocks = BlockFolder.check) -> Saved | None:
-        """The newest checkpoint that is whole, or else what is whole of the newest.
+        """The newest undamaged checkpoint. If all are damaged, the intact parts of the newest.
 
         Blocks of events stay on disk until needed. Those in `folder.damaged` must not be read.
         """
@@ -157,7 +157,7 @@ class StateDirectory:
             self._remove_unused()  # step 5, or to give room back to a disk that may be full
 
     def stash(self, checkpoint: Checkpoint) -> None:
-        """Only free the memory of its blocks, for state that is halfway through a pane."""
+        """Write the blocks to free their memory, but no manifest: the state is amid a pane."""
         self.folder.release(self.folder.write(checkpoint.blocks))
 
     def _write_manifest(self, checkpoint: Checkpoint) -> None:

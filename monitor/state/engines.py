@@ -40,8 +40,8 @@ def save(engine: Engine) -> SavedMonitor:
 
 
 def restore(engine: Engine, saved: SavedMonitor) -> None:
-    """Into a new engine, whose row store must then `load_windows`. Raises UserError if the config
-    now gives the state another meaning.
+    """Restore into a new engine; then call `load_windows` on its row store. Raises UserError if
+    the config has changed in a way that the state cannot survive.
     """
     monitor = engine.monitor
     refuse_new_meaning(monitor, saved.settings)

@@ -168,7 +168,7 @@ def _table(report: dict[str, Any], keys: tuple[str, ...] = ()) -> v2.MeasureTabl
 
 
 def _point(old: v1.Point) -> v2.Point:
-    """Its episodes have its alerts. Whether it had a baseline tells whether it was judged."""
+    """Format 1 kept alerts only in episodes. A point that had a baseline counts as judged."""
     incomplete, has_baseline = _incomplete(old), np.isfinite(old.values[0, -1])
     state = "active" if has_baseline else "learning"
     assessment = v2.Assessment(state, None, None, None)

@@ -24,7 +24,7 @@ ReadAgain = Callable[[Stream, int, int], Iterator[Events]]
 
 
 def pruned(stored: Any) -> Any:
-    """Without each entry of a list or mapping that cannot do without a DROPPED block."""
+    """Removes each DROPPED block, together with the list item or mapping entry that holds it."""
     if isinstance(stored, list):
         return [one for one in map(pruned, stored) if one is not DROPPED]
     if isinstance(stored, dict):
@@ -84,7 +84,7 @@ class LostPanes:
         return gaps
 
     def _gap(self, stream: Stream, pane: int) -> Gap:
-        """The rows that a pane's events could have been in, or have labelled."""
+        """The times of the rows that may be wrong because this pane's events were lost."""
         monitor = self._monitor
         start, end = pane * monitor.step, (pane + 1) * monitor.step
         if stream is Stream.LABELS:
