@@ -44,6 +44,7 @@ class Design(NamedTuple):
     limit: float
 
     @classmethod
+    @cache
     def of(cls, share: float, period: int, between_false_alarms: int) -> "Design":
         return cls(share, math.log(between_false_alarms / min(period, DAY)))
 

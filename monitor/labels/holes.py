@@ -45,8 +45,10 @@ class Histogram:
 
     def add(self, more: Mapping[int, int]) -> None:
         if more:
-            self.numbers, places = np.unique(np.r_[self.numbers, [*more]], return_inverse=True)
-            self.counts = np.bincount(places, np.r_[self.counts, [*more.values()]]).astype(np.int64)
+            self.numbers, places = np.unique(np.append(self.numbers, [*more]), return_inverse=True)
+            self.counts = np.bincount(places, np.append(self.counts, [*more.values()])).astype(
+                np.int64
+            )
 
     def between(self, first: int = LONG_AGO, until: int = FAR_AHEAD) -> "Histogram":
         part = slice(*self.numbers.searchsorted((first, until)))
@@ -177,7 +179,8 @@ class LabelFlow:
         return is_dense and lead.expected >= _FEWEST_LABELS
 
     def _backfill(self, design: Design) -> None:
-        if late := self.labels.between(until=self.judged_until).as_dict():
+        if len(self.labels.numbers) and self.labels.numbers[0] < self.judged_until:
+            late = self.labels.between(until=self.judged_until).as_dict()
             counts = self.cusum.counts()
             corrected = {
                 at: counts[at].plus(Count(at, 0, late[at])) for at in late.keys() & counts.keys()
@@ -191,19 +194,18 @@ class LabelFlow:
 
         It is at most the bin's own impressions, because a site that is down gets no clicks either.
         """
-        wanted, known = (
-            self.impressions.between(first, until),
-            self.impressions.between(until=until),
-        )
+        known = self.impressions.between(until=until)
+        wanted = known.between(first)
         if not len(wanted.numbers):
             return {}
         # The impressions so far, as a function of the time in bins.
         edges = (known.numbers[:, None] - known.numbers[-1] + (0, 1)).ravel()
-        totals = np.cumsum(known.counts[:, None] * (0, 1))
+        totals = (known.counts[:, None] * (0, 1)).cumsum()
         bounds, shares = distribution(delays)
         middles = wanted.numbers[:, None] - known.numbers[-1] + 0.5
         shown = np.interp(middles - bounds / width, edges, totals)
-        due = -np.diff(shown) @ (np.diff(shares) * width / np.diff(bounds))
+        density = (shares[1:] - shares[:-1]) * width / (bounds[1:] - bounds[:-1])
+        due = (shown[:, :-1] - shown[:, 1:]) @ density
         exposure = np.minimum(due, wanted.counts)
         return dict(zip(wanted.numbers.tolist(), exposure.tolist(), strict=True))
 
@@ -236,7 +238,8 @@ def _design(monitor: Monitor) -> Design:
 def distribution(delays: Delays) -> tuple[Floats, Floats]:
     """Delays, and the share of labels that take no longer. One more label is spread over all."""
     bounds = np.array([0, *delays.bounds]) + np.arange(len(delays.bounds) + 1) / 1000  # distinct
-    return bounds, (np.cumsum([0, *delays.counts]) + bounds / bounds[-1]) / (sum(delays.counts) + 1)
+    taken = np.array([0, *delays.counts]).cumsum()
+    return bounds, (taken + bounds / bounds[-1]) / (taken[-1] + 1)
 
 
 def _hole(excursion: Excursion, width: int) -> Hole:

@@ -100,7 +100,8 @@ class LabelRates:
         self.periods = [*self.periods, Period(hour, panes, Block(summed))][-_MOST_HOURS:]
         if panes == 1 or len(self.periods) == 1:
             self._usual = None
-        self.recent = {scope: self.recent.get(scope) or MovingSums() for scope in self.usual}
+        if self.recent.keys() != self.usual.keys():
+            self.recent = {scope: self.recent.get(scope) or MovingSums() for scope in self.usual}
         for scope in sound.keys() & self.recent.keys():
             recent, (rows, labels, *_) = self.recent[scope], sound[scope]
             if recent.periods and (scope in doubted or OVERALL in doubted):
@@ -131,18 +132,19 @@ class LabelRates:
         if OVERALL not in usual or OVERALL not in tallies:
             return {}
         excuse = min(1, self._mix(tallies), self._season(start // HOUR, tallies[OVERALL]))
-        earlier_days = [
-            (one.panes, one.tallies.value)
-            for one in self.periods[:-1]
-            if one.panes and (one.hour - start // HOUR) % 24 == 0
-        ][-7:]
+        hour = start // HOUR % 24
+        earlier_days = [one for one in self.periods[:-1] if one.hour % 24 == hour and one.panes][
+            -7:
+        ]
 
         def without_surge(scope: Scope) -> float:
             """Rows that come on top of the usual ones, as a scraper's do, need bring no labels."""
             recent, rate = self.recent.get(scope), usual[scope].low_rate
-            rows = (of.get(scope, Tally()).rows / panes for panes, of in earlier_days)
             lately = recent.labels / recent.periods if recent and recent.periods else math.inf
-            return min(rate * tallies[scope].rows, max(lately, rate * min(rows, default=0)))
+            if (labels := rate * tallies[scope].rows) <= lately:
+                return labels
+            rows = (of.tallies.value.get(scope, Tally()).rows / of.panes for of in earlier_days)
+            return min(labels, max(lately, rate * min(rows, default=0)))
 
         per_row = without_surge(OVERALL) / tallies[OVERALL].rows
         is_surge = _SURGE * per_row < usual[OVERALL].low_rate

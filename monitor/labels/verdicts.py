@@ -27,6 +27,7 @@ _SEGMENTS = 100  # that together raise as few false alarms as all traffic does
 _RANK_Z, _RANK_SIZE = 2.33, 0.02  # one-sided at 1%; about as many points of AUC
 _FEWEST_RANKED = 50  # labels, among which a fall of 0.1 in mean rank shows
 _SELDOM_A_MODEL, _NEVER_A_MODEL = 0.1, 0.02  # of the expected labels
+_DOUBTED = 0.25  # of the evidence that makes a shortage sure
 _BLAMED_SHARE = 0.8  # of the missing labels
 
 
@@ -117,14 +118,15 @@ class LabelJudge:
             if loss.first <= pane and loss.last >= panes.start
         ]
         if OVERALL in tallies:
-            short = {of for of, one in self.cusums.items() if one.is_alarmed(_design(of, monitor))}
+            evidence = {
+                scope: one.current.peak / _design(scope, monitor).limit
+                for scope, one in self.cusums.items()
+                if one.current
+            }
+            short = {scope for scope, share in evidence.items() if share >= 1}
             short |= {loss.scope for loss in self.losses if loss.last == pane}
             sound = {of: one for of, one in tallies.items() if short.isdisjoint((of, OVERALL))}
-            doubted = {
-                scope
-                for scope, one in self.cusums.items()
-                if one.current and one.current.peak >= _design(scope, monitor).likely / 2
-            }
+            doubted = {scope for scope, share in evidence.items() if share >= _DOUBTED}
             self.rates.learn(pane * monitor.step, tallies[OVERALL], sound, doubted, monitor.step)
 
     def lacking(self) -> Verdicts:
