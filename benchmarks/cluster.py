@@ -71,11 +71,16 @@ class Metered(Inline):
         found: list[Any] = super().call(worker, method, results, *arguments)
         if method != "hold":
             spent, (_, job) = time.process_time() - began, pickle.loads(arguments[1])
-            name = getattr(job, "func", job).__qualname__
+            name = _name_of(job)
             stage = next(stage for start, stage in _STAGES.items() if name.startswith(start))
             self.seconds[stage] += spent
             self.bytes[stage] += sum(len(part) for part in found[1:] if part)
         return found
+
+
+def _name_of(job: Any) -> str:
+    function = getattr(job, "func", job)
+    return _name_of(job.args[0]) if function.__name__ == "_open" else str(function.__qualname__)
 
 
 def write_files(folder: Path, rows: int) -> Files:

@@ -68,9 +68,10 @@ class Shard:
     def tallies(self, pane: int) -> Tallies:
         return self._store.tallies(pane)
 
-    def open_pane(self, pane: int, allowance: Allowance) -> dict[str, int]:
+    def open_pane(self, pane: int, allowance: Allowance) -> tuple[dict[str, int], PartSummary]:
+        """With its first part."""
         self.pane, self.window, self._store.allowance = PaneShare(), None, allowance
-        return self._store.open_pane(pane)
+        return self._store.open_pane(pane), self.join_part()
 
     def join_part(self) -> PartSummary:
         return self._store.join_part()
@@ -81,17 +82,21 @@ class Shard:
         parts = [{model: of[at] for model, of in shares.items()} for at in range(self._shards)]
         return Scatter(None, list(parts))
 
-    def take_part(self, parts: Sequence[Mapping[str, Events | None]]) -> None:
+    def take_part(self, parts: Sequence[Mapping[str, Events | None]]) -> PartSummary:
+        """Returns the next part."""
         arrived = defaultdict(list)
         for model, rows in (one for part in parts for one in part.items()):
             if rows:
                 arrived[model].append(rows)
         self._store.insert({model: Events.concat(rows) for model, rows in arrived.items()})
+        return self.join_part()
 
-    def drop(self, models: list[str]) -> int:
+    def drop(self, models: list[str]) -> tuple[int, Status]:
         """Returns the fewest halvings that its windows then need."""
         self._store.windows.drop(models)
-        return self._store.windows.fewest_halvings(self._store.allowance.window_bytes)
+        return self._store.windows.fewest_halvings(
+            self._store.allowance.window_bytes
+        ), self.status()
 
     def resample(self, halvings: int) -> Status:
         self._store.windows.resample(halvings, self._store.allowance.window_bytes)

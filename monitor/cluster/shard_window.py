@@ -41,6 +41,11 @@ class Window:
             self._given = with_sampling_undone(ranked, settings.negative_sample_rate)
         self._request_keys, self._settings = request_keys, settings
 
+    def __len__(self) -> int:
+        """Its rows, or its requests' keys if those are more: they are of the longest window."""
+        keys = 0 if self._request_keys is None else len(self._request_keys)
+        return max(len(self._given.rows) if self._given else 0, keys)
+
     def outline(self) -> Outline | None:
         if not (own := self._given):
             return None

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.cluster import resharding
 from monitor.cluster.actors import ActorGroup, WorkerPool
+from monitor.cluster.gathered import opened
 from monitor.cluster.measuring import measure_shards
 from monitor.cluster.partitioning import Partitioned, deal
 from monitor.cluster.resharding import Resharding
@@ -78,8 +79,8 @@ class ShardedStore:
     def sketch(self, pane: int, size: int, residents: list[str]) -> dict[str, PaneScores]:
         if pane not in self.status.waiting:
             return {}
-        outlines = self._shards.each(partial(Shard.outline_pane, pane=pane))
-        shares = self._shards.part(attrgetter("pane"))
+        job = partial(Shard.outline_pane, pane=pane)
+        outlines, shares = opened(self._shards, job, attrgetter("pane"))
         return sketch_shards(shares, outlines, pane, self._monitor.limits, size, residents)
 
     def versions(self, pane: int) -> dict[Release, Served]:
@@ -98,18 +99,24 @@ class ShardedStore:
 
     def seal(self, pane: int, between_parts: Callable[[], None]) -> SealedPane:
         sealing = self._join(pane, between_parts, new=True)
-        self._sample_alike(max(self._shards.each(partial(Shard.drop, models=sealing.evicted))))
+        needs, statuses = zip(
+            *self._shards.each(partial(Shard.drop, models=sealing.evicted)), strict=True
+        )
+        self.status = _combined(statuses)
+        if any(one.halvings != max(needs) for one in statuses):
+            self._sample_alike(max(needs))
         for store in self.following:
             store.refresh()
         return sealing.finished()
 
     def _join(self, pane: int, between_parts: Callable[[], None], *, new: bool) -> Sealing:
         shards = self._shards
-        models = _newest(shards.each(partial(Shard.open_pane, pane=pane, allowance=self.allowance)))
+        begun = shards.each(partial(Shard.open_pane, pane=pane, allowance=self.allowance))
+        models, parts = _newest([of for of, _ in begun]), [part for _, part in begun]
         sealing = Sealing(self._monitor.limits, models, between_parts, new=new)
-        while (parts := shards.each(Shard.join_part)) and any(part.tallies for part in parts):
+        while any(part.tallies for part in parts):
             send = partial(Shard.send_part, admitted=sealing.admit(parts))
-            shards.exchange(send, Shard.take_part)
+            parts = shards.exchange(send, Shard.take_part)
         return sealing
 
     def skip_to(self, time: int) -> None:
@@ -124,7 +131,6 @@ class ShardedStore:
         only: Release | None = None,
     ) -> dict[str, MeasuredWindow]:
         found, number = {}, self.status.sealed_until // length
-        windows = self._shards.part(attrgetter("window"))
         for model in (model for model in self.status.models if not only or model == only.model):
             job = partial(
                 Shard.open_window,
@@ -133,7 +139,8 @@ class ShardedStore:
                 settings=settings,
                 withheld=withheld,
             )
-            if outlines := [outline for outline in self._shards.each(job) if outline]:
+            each, windows = opened(self._shards, job, attrgetter("window"))
+            if outlines := [outline for outline in each if outline]:
                 measured, classes = measure_shards(
                     windows, outlines, settings, self._monitor.window_score_type, number
                 )

@@ -33,6 +33,9 @@ class PaneShare:
         self._by_model = {model: Events.concat(own) for model, own in parts.items()}
         self._band = np.empty(0)
 
+    def __len__(self) -> int:
+        return sum(map(len, self._by_model.values()))
+
     def outlines(self) -> Outlines:
         return (
             {model: Census.of(own) for model, own in self._by_model.items()},

@@ -1,6 +1,13 @@
 import pytest
 
+from monitor.cluster import gathered
 from tests.support.ray_cluster import attempts_to_leave, loopback_only, two_nodes
+
+
+@pytest.fixture(autouse=True)
+def rows_stay_on_the_shards(monkeypatch):
+    """As those of a large window do."""
+    monkeypatch.setattr(gathered, "MOST_ROWS", 0)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.cluster import bands
+from monitor.cluster import bands, gathered
 from monitor.config.measures import Extra
 from monitor.demo.traffic import HEALTHY, Traffic
 from monitor.times import FAR_AHEAD, HOUR, MINUTE
@@ -74,10 +74,19 @@ def play(pair, impressions, labels):
     assert pair.results
 
 
-@pytest.mark.parametrize("shards", [1, 2, 3])
+@pytest.mark.parametrize(("shards", "few"), [(1, 0), (2, 100), (3, 0)])
 @pytest.mark.parametrize("settings", SECTIONS.values(), ids=SECTIONS)
-def test_rough_traffic_gives_the_single_process_results(settings, shards):
+def test_rough_traffic_gives_the_single_process_results(settings, shards, few, monkeypatch):
+    """With a `few` rows, some windows are measured on the driver."""
+    monkeypatch.setattr(gathered, "MOST_ROWS", few)
     play(Pair(settings, shards), *traffic(settings, seed=shards))
+
+
+def test_a_small_pane_takes_few_messages(monkeypatch):
+    monkeypatch.setattr(gathered, "MOST_ROWS", 100_000)
+    driver = ShardedDriver(feed_section())
+    results = driver.feed(*Traffic(1, 50, 0.1).generate(START, 120), START + 2 * HOUR)
+    assert driver.engine.rows._shards.runtime.calls <= 2 * 10 * len(results)
 
 
 @pytest.fixture
