@@ -15,9 +15,9 @@ import polars as pl
 import pytest
 import yaml
 
-from tests.support import features
+from tests.support import causes
 from tests.support.funnels import outlives_a_kill
-from tests.support.programs import AUCMON, Daemon, aucmon, eventually, free_port
+from tests.support.programs import AUCMON, Daemon, aucmon, eventually, free_port, in_process
 from tests.support.ray_cluster import processes, workers
 from tests.support.rigs import Rig, assert_close, end_of, play, quick_section, scene_kafka, scenes
 
@@ -105,20 +105,11 @@ def test_a_replay_outlives_a_worker_killed_in_mid_stream(nodes, tmp_path):
     assert_close(list(map(json.loads, lines)), expected)
 
 
-def test_features_give_the_same_causes_as_in_one_process(nodes, tmp_path):
-    (tmp_path / "aucmon.yaml").write_text(yaml.safe_dump({"monitors": [features.section()]}))
-    later = features.broken(features.rows(10, 3), features.ON_H3, affinity=None)
-    table = pl.concat([features.rows(0, 10), later])
-    words = ["replay", "--config", tmp_path / "aucmon.yaml", "--format", "json"]
-    for stream, events in ("impressions", table), ("labels", features.clicks(table)):
-        events.write_parquet(tmp_path / f"{stream}.parquet")
-        words += [f"--{stream}", tmp_path / f"{stream}.parquet"]
-    single, sharded = (
-        list(map(json.loads, aucmon(*words, *more).stdout.splitlines()))
-        for more in ([], ["--cluster", nodes, "--shards", "2"])
-    )
-    assert sharded[-1]["alerts"][0]["causes"][0]["where"] == {"host": "h3"}
-    assert_close(sharded, single)
+def test_replay_and_the_daemon_give_the_causes_of_one_process(nodes, mock_kafka, tmp_path):
+    expected = causes.replayed_episodes(in_process, tmp_path)
+    on_ray = "--cluster", nodes, "--shards", "2"
+    causes.assert_same_episodes(causes.replayed_episodes(aucmon, tmp_path, *on_ray), expected)
+    causes.assert_same_episodes(causes.daemon_episodes(mock_kafka, tmp_path, *on_ray), expected)
 
 
 def test_the_daemon_outlives_a_worker_and_a_driver_and_changes_its_shards(
