@@ -221,6 +221,10 @@ class _Case:
     def _is_mix(self) -> bool:
         """Whether more of the traffic is simply of a kind that always showed the symptom."""
         rows, (share, usual) = self._rows, self.shares
+        # A popular item lands in one range of each of its numbers, with what it lacks.
+        is_ranged = any(of[0] >= rows.table.fields[at].first_range for at, of in self.where)
+        if is_ranged and share < 0.9 and not self._took_the_place_of_others():
+            return True
         sums = rows.table.sums(rows.groups, self._values, self.now | self.before)
         expected = rows.table.by_field(sums[:, _NEW, 0] * self._rates(sums, usual) * self._usable)
         return bool(expected.max() / self.now.sum() > (share + usual) / 2)

@@ -63,9 +63,10 @@ def auc_of(scores: Floats, positive: Flags, weights: Floats, clusters: Array) ->
     of_positives, of_negatives = shares_below(scores, positives, negatives)
     auc = float(positives @ of_negatives)
     influence = positives * (of_negatives - auc) + negatives * (1 - of_positives - auc)
-    # A few rows that happen to agree must not pass for certainty.
-    floor = RANK_VARIANCE * (positives @ positives + negatives @ negatives) * auc * (1 - auc)
-    return Estimate(auc, max(float(np.sum(np.bincount(clusters, influence) ** 2)), floor, 1e-12))
+    # A few rows that happen to agree must not pass for certainty. So each class gets the scatter of
+    # four more rows of random rank, much as in Agresti and Coull's interval for a share.
+    added = 4 * RANK_VARIANCE * ((positives @ positives) ** 2 + (negatives @ negatives) ** 2)
+    return Estimate(auc, float(np.sum(np.bincount(clusters, influence) ** 2) + added))
 
 
 def sample_auc(sample: Sample) -> Estimate:

@@ -107,6 +107,9 @@ HEALTHY = {
     "hosts are replaced": NOW.with_columns(host="new-" + HOST),
     "more come from the web": pl.concat([NOW, rows(24, 1, 6000, seed=1).filter(device="web")]),
     "an item goes viral": broken(NOW, SOME, price=999.99),
+    "an item without a price is popular": broken(
+        NOW, pl.col("request_id") % 25 == 0, price=None, affinity=0.1234
+    ),
     "a version is launched": broken(NOW, SOME, app=pl.lit("9.1")),
     "a bot lacks a feature": broken(NOW, SOME, user_id=pl.lit("bot"), affinity=None),
     "prices rise by half": broken(NOW, price=PRICE * 1.5),

@@ -38,6 +38,13 @@ def test_auc_is_scikit_learns_and_its_error_is_that_of_repeated_samples_of_users
     assert variances.mean() == pytest.approx(values.var(), rel=0.25)
 
 
+def test_a_few_positives_that_agree_by_luck_do_not_pass_for_certainty():
+    random, positive, ones = np.random.default_rng(0), np.arange(60) < 5, np.ones(60)
+    found = [auc_of(random.random(60), positive, ones, np.arange(60)) for _ in range(2000)]
+    # A normal estimate is 3.5 errors off about once in as many.
+    assert sum(abs(one.value - 0.5) > 3.5 * one.variance**0.5 for one in found) <= 3
+
+
 def test_each_levels_sums_and_name_are_those_of_its_rows():
     table, groups = Table(BEFORE), (BEFORE["label"] > 0).astype(np.int64)
     sums = table.sums(groups, BEFORE["score"][:, None])
