@@ -25,7 +25,7 @@ def test_history_has_past_results_models_side_by_side_and_episodes():
 def test_history_is_bounded(monkeypatch):
     monkeypatch.setattr(history, "MOST_POINTS", 64)
     story = Story(Traffic(1, 20), step="5m", segments=[])
-    last = story.play(20)[-1]
+    results = story.play(10)
     points = story.engine.history.json()["results"]
-    assert 64 <= len(points) <= 96
-    assert points[-1]["end"] == last["end"]
+    assert 64 <= len(points) <= 96 < len(results)
+    assert points[-1]["end"] == results[-1]["end"]

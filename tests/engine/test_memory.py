@@ -1,4 +1,5 @@
 import gc
+import re
 import tracemalloc
 
 import numpy as np
@@ -11,10 +12,16 @@ from tests.support.rough import section
 
 ROWS = 10_000
 # Baselines and history outlast the window by design, and have limits of their own.
-WITHOUT_THE_PAST = [
-    tracemalloc.Filter(False, pattern, all_frames=True)
-    for pattern in ("*/alerts/*", "*/engine/history.py")
-]
+THE_PAST = re.compile(r"/alerts/|/engine/history\.py")
+
+
+def bytes_held():
+    gc.collect()
+    return sum(
+        one.size
+        for one in tracemalloc.take_snapshot().statistics("traceback")
+        if not any(THE_PAST.search(frame.filename) for frame in one.traceback)
+    )
 
 
 def newcomers(minute):
@@ -54,9 +61,7 @@ def test_memory_follows_the_window_while_everything_turns_over(monitor):
     try:
         for first in 16, 48:
             run(range(first, first + 32))
-            gc.collect()
-            traces = tracemalloc.take_snapshot().filter_traces(WITHOUT_THE_PAST).traces
-            held.append(sum(trace.size for trace in traces))
+            held.append(bytes_held())
     finally:
         tracemalloc.stop()
     assert driver.engine.latest

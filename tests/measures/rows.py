@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from monitor.columns.events import Events
 from monitor.columns.fates import Stream
 from monitor.config.measures import MeasureSettings
 from monitor.decode.extract import Layout, extract
@@ -45,7 +46,7 @@ def events_of(rows, keep_ids=False):
 
 
 def ranked_of(rows):
-    events = events_of(rows)
+    events = rows if isinstance(rows, Events) else events_of(rows)
     store = Store(1, list(events.segments), 250)
     store.add(events, 0)
     return store.window(1, {})

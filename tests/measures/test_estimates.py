@@ -5,6 +5,8 @@ from collections import Counter
 import numpy as np
 from scipy.special import expit
 
+from monitor.columns.events import Events
+from monitor.columns.keys import mix
 from monitor.measures.difference import Difference
 from tests.measures.rows import measured_of, overall_of
 
@@ -19,12 +21,12 @@ def traffic(random, users):
     appetite, bias, skill = random.normal(0, [[0.8], [0.5], [0.5]], (3, users))[:, user]
     appeal, noise = random.normal(size=(2, len(user)))
     log_odds = appetite + bias + appeal - 1.5
-    rows = {
-        "user": user + random.integers(1 << 50),
-        "request": np.arange(len(user)) // 5,
-        "label": random.random(len(user)) < expit(appetite + (1 + skill) * appeal - 1.5),
-    }
-    return rows | {"score": expit(log_odds)}, rows | {"score": expit(log_odds + 0.7 * noise)}
+    salt = np.full(len(user), random.integers(1 << 50), np.uint64)
+    row = np.arange(len(user), dtype=np.uint64)
+    keys = {"id": row, "user": user.astype(np.uint64), "request": row // 5}
+    label = random.random(len(user)) < expit(appetite + (1 + skill) * appeal - 1.5)
+    rows = Events({name: mix(salt, of) for name, of in keys.items()} | {"label": 1.0 * label})
+    return [rows.with_numbers(score=expit(of)) for of in (log_odds, log_odds + 0.7 * noise)]
 
 
 def test_intervals_hold_the_truth_93_to_97_times_in_a_hundred():
