@@ -58,13 +58,16 @@ class Track:
 
     def __post_init__(self) -> None:
         self._baseline: Baseline | None = None
+        self._baseline_of: object = None
 
     def baseline(self, monitor: Monitor) -> Baseline | None:
         """None while it is learning."""
-        if not (basis := self._basis(monitor)):
-            return None
-        if not self._baseline or self._baseline.periods != basis:
-            self._baseline = Baseline(basis, self.PRIOR)
+        pinned = monitor.alerts.baseline
+        given = self.periods, self.accepted_at, pinned, pinned and self.last_seen > pinned.end
+        if given != self._baseline_of:
+            self._baseline_of, basis = given, self._basis(monitor)
+            if not self._baseline or self._baseline.periods != basis:
+                self._baseline = Baseline(basis, self.PRIOR) if basis else None
         return self._baseline
 
     def scan(
@@ -264,7 +267,8 @@ class Lineage(Generic[Kept]):
         for track in retired:
             has_handed_over = track.model in parents and track.alarms
             if has_handed_over or end - track.last_seen >= monitor.shortest:
-                track.recent, track.alarms, track._baseline = ExponentialHistogram(), Alarms(), None
+                track.recent, track.alarms = ExponentialHistogram(), Alarms()
+                track._baseline = track._baseline_of = None
         for track in retired[_MOST_RETIRED:]:
             del self.tracks[track.model]
         return live

@@ -20,7 +20,7 @@ _EXCUSED_SKILL = 0.75  # the share of its skill that a surging segment may lose
 _NOTABLE = 0.05  # a relative change in the positive rate
 _BUSY, _REPEATED = 1.5, 0.2  # times the usual high of the rows; a rise in the share of repeats
 _INTERVAL = 60 * DAY  # between false reports that the positive rate moved
-_CLUSTERED = 2  # times the usual variance, which users who recur can reach by themselves
+_CROWDED = 2.5  # times the usual variance, which is more than chance or users who recur bring
 _UNUSUAL_MIX = 6  # times its median size, which is four standard deviations
 
 
@@ -50,7 +50,7 @@ def excusable(scan: Scan, measure: int, added: Floats) -> Floats:
     users who add a share of the positives raise the jackknife's error by that share over root n.
     """
     centre = scan.centre[:, measure]
-    excess = np.sqrt((scan.jackknife - _CLUSTERED * scan.usual)[:, CALIBRATION].clip(min=0))
+    excess = np.sqrt((scan.jackknife - 2 * scan.usual)[:, CALIBRATION].clip(min=0))
     of_few_users = np.sqrt(GROUPS) * excess / scan.value[:, CALIBRATION]
     had = skill(measure, centre)
     most = np.fmax(2 * large_loss(measure, centre), of_few_users * had)
@@ -74,7 +74,8 @@ def follow_traffic(
     bar = max(
         least, _UNUSUAL_MIX * baseline.typical_mix[AUC], 3 * scan.sampling[span, AUC, ALL_TRAFFIC]
     )
-    if min(size, abs(mix)) > bar and dimension:
+    enough = scan.weight[span, AUC, ALL_TRAFFIC] >= settings.min_positives
+    if enough and min(size, abs(mix)) > bar and dimension:
         finding = summaries.mix_shifted(scan, baseline, span, dimension)
     alarms.latch((kind, OVERALL), scan.end, settings, finding, good=not size > bar / 2)
     if (Kind.AUC_DROP, OVERALL) in alarms.on:
@@ -95,17 +96,19 @@ def _traffic_shift(
     if scan.weight[span, AUC, 0] < bar * monitor.alerts.min_positives:
         return None
     rates, least = [RATE, CALIBRATION], monitor.alerts.min_size(Kind.TRAFFIC_SHIFT, _NOTABLE)
+    value, centre = scan.value[span, rates, 0], scan.centre[span, rates, 0]
     errors = np.sqrt(scan.usual + scan.wander)[span, rates, 0]
     sure = scan.thresholds(RATE, _INTERVAL)[span, 0] * errors
     # Positives that crowd on a few users are a second witness, so the rate need be less sure.
-    crowding = (scan.jackknife / scan.usual)[span, CALIBRATION, 0]
-    if is_of_few := bool(crowding > bar * 1.5 * _CLUSTERED):
+    poisson = value[1] / scan.weight[span, CALIBRATION, 0]
+    usual = max(poisson, scan.usual[span, CALIBRATION, 0] * value[1] / centre[1])
+    if is_of_few := bool(scan.jackknife[span, CALIBRATION, 0] > _CROWDED * usual):
         sure /= 3
-    change = scan.residual[span, rates, 0] / np.maximum(sure, least * scan.centre[span, rates, 0])
+    change = scan.residual[span, rates, 0] / np.maximum(sure, least * centre)
     rows = scan.weight[span, RATE, 0] * scan.step / scan.lengths[span]
     # Fewer positives alone may well be the model's fault, or the labels'.
     is_busy = rows > (1 + (_BUSY - 1) * bar) * baseline.high_rows
-    if np.nanmin(change) > bar or (is_busy and change[0] < -bar):
+    if np.fmin(*change) > bar if value[0] > centre[0] else is_busy and change[0] < -bar:
         return summaries.rate_moved(
             scan, baseline, span, is_busy=bool(is_busy), is_of_few=is_of_few
         )
