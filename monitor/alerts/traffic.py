@@ -20,7 +20,7 @@ _EXCUSED_SKILL = 0.75  # the share of its skill that a surging segment may lose
 _NOTABLE = 0.05  # a relative change in the positive rate
 _BUSY, _REPEATED = 1.5, 0.2  # times the usual high of the rows; a rise in the share of repeats
 _INTERVAL = 60 * DAY  # between false reports that the positive rate moved
-_CROWDED = 2.5  # times the usual variance, which is more than chance or users who recur bring
+_CROWDED = 2  # times the usual variance, which by chance is one jackknife in a thousand
 _UNUSUAL_MIX = 6  # times its median size, which is four standard deviations
 
 
@@ -50,7 +50,7 @@ def excusable(scan: Scan, measure: int, added: Floats) -> Floats:
     users who add a share of the positives raise the jackknife's error by that share over root n.
     """
     centre = scan.centre[:, measure]
-    excess = np.sqrt((scan.jackknife - 2 * scan.usual)[:, CALIBRATION].clip(min=0))
+    excess = np.sqrt((scan.jackknife - _CROWDED * scan.usual)[:, CALIBRATION].clip(min=0))
     of_few_users = np.sqrt(GROUPS) * excess / scan.value[:, CALIBRATION]
     had = skill(measure, centre)
     most = np.fmax(2 * large_loss(measure, centre), of_few_users * had)
