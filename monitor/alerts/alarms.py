@@ -52,27 +52,25 @@ class Alarm:
         return self.finding.kind in _BROKEN and self.finding.scope == OVERALL
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(NamedTuple):
     """A scan for one kind of alert, in arrays by [span, scope].
 
-    `drop` is positive for worse. It matters above `least`, can be judged where there is `enough`
-    data, and is sure above `threshold` times `error`. `describe` gets a span and a scope, and
-    `vetoed` may rule out raising an alarm there. A drop above `large` is not learned, even while
-    its alarm is still small.
+    `drop` is positive for worse, and NaN where there is too little to judge. It matters above
+    `least`, and is beyond chance above `sure`. `describe` gets a span and a scope, and `vetoed`
+    may rule out raising an alarm there. A drop above `large` is not learned, even while its alarm
+    is still small.
     """
 
     kind: Kind
     measure: int
     drop: Floats
     error: Floats
-    least: Floats
-    enough: Flags
-    threshold: Floats
+    least: Floats | float
+    sure: Floats
     describe: Callable[[int, int], Finding]
-    vetoed: Callable[[int, int], bool] = lambda span, at: False
+    vetoed: Callable[[int, int], bool]
     size: Callable[[int, int], Size] = lambda span, at: Size.USUAL
-    large: Floats | None = None
+    large: Floats | float = np.inf
 
 
 @dataclass
@@ -124,7 +122,7 @@ class Alarms:
         if not settings.is_followed(kind):
             self.on = {key: alarm for key, alarm in self.on.items() if key[0] is not kind}
             return
-        sure = test.enough & (test.drop > np.maximum(test.least, test.threshold * test.error))
+        sure = test.drop > np.maximum(test.least, test.sure)
         for scope in self.scopes(kind):
             self._end_if_over(test, scan, scope, sure)
         if not (sure.any() or self.scopes(kind)):
@@ -171,7 +169,7 @@ class Alarms:
         bound = test.drop[span, at] - _SURE * test.error[span, at]
         alarm.at_least = max(alarm.at_least, float(bound))
         size = test.size(span, at)
-        is_large = test.large is not None and test.drop[span, at] > test.large[span, at]
+        is_large = (test.drop > test.large)[span, at]
         if not alarm.held and (is_large or size > Size.SMALL):
             alarm.held = Held(test.measure, float(scan.centre[span, test.measure, at]))
         if size > alarm.size:
@@ -183,7 +181,7 @@ class Alarms:
     ) -> None:
         """The words change only while the trouble shows, so a fading alert says nothing false."""
         span = scan.covering(alarm.finding.since, window, test.measure, at, alarm.weight)
-        if test.enough[span, at] and test.drop[span, at] > test.least[span, at] / 2:
+        if (test.drop > test.least / 2)[span, at]:
             self._confirm(test.describe(span, at), scan.end, settings)
 
     def _end_if_over(self, test: Test, scan: Scan, scope: Scope, sure: Flags) -> None:
@@ -195,10 +193,9 @@ class Alarms:
         if scan.share[0, at] > 0:
             alarm.checked = scan.end
         drop, weight = test.drop[:, at], scan.weight[:, test.measure, at]
-        noise = np.minimum(2 * test.error[:, at], alarm.at_least / 4)
-        healthy = np.maximum(test.least[:, at] / 2, noise)
-        over = test.enough[:, at] & (scan.starts >= alarm.detected) & (drop < healthy)
-        over &= scan.lengths >= _CALM_PANES * scan.step
+        healthy = np.maximum(test.least / 2, np.minimum(2 * test.error, alarm.at_least / 4))[:, at]
+        over = (scan.starts >= alarm.detected) & (scan.lengths >= _CALM_PANES * scan.step)
+        over &= drop < healthy
         shown = sure[:, at] & self._unspent(test.kind, scope, scan)
         likeliest = drop[np.where(shown, drop**2 * weight, 0).argmax()] if shown.any() else np.inf
         level = np.where(weight >= 2 * alarm.weight, likeliest, 0)

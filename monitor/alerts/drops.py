@@ -1,7 +1,6 @@
 """How far a ranking measure must fall to warn, and how far to page."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,56 +42,45 @@ def small_loss(auc: Floats) -> Floats:
     return np.minimum(_SMALL_LOSS * large_loss(AUC, auc), _MOST_SMALL_LOSS)
 
 
-@dataclass(frozen=True)
-class Bars:
-    """By [span, scope], in points of the measure. A drop raises an alert if it is above both
-    `least` and `sure`, and may page if it is above `urgent` too.
+def bars_for(
+    measure: int, rule: Rule, scan: Scan, baseline: Baseline, onsets: Mapping[Scope, int]
+) -> tuple[Floats, Floats, Floats]:
+    """By [span, scope], in points of the measure: the least drop that matters, the least that is
+    sure, and the least that may page. `onsets` are when the scores were seen to break.
     """
-
-    least: Floats
-    sure: Floats
-    urgent: Floats
-
-    @classmethod
-    def of(
-        cls, measure: int, rule: Rule, scan: Scan, baseline: Baseline, onsets: Mapping[Scope, int]
-    ) -> "Bars":
-        """`onsets` are the times at which the scores were seen to break."""
-        centre, usual = scan.centre[:, measure], scan.sampling[:, measure] ** 2
-        sampling = _deviance_variance(scan) if measure == AUC else usual
-        error = np.sqrt(scan.error[:, measure] ** 2 - usual + sampling)
-        large = large_loss(measure, centre)
-        least = large.copy() if rule.min_size is None else np.full(large.shape, rule.min_size)
-        sure = scan.thresholds(measure) * error
-        urgent = np.maximum(least, sure)
-        if measure == AUC:
-            is_large = _is_large(scan, baseline)
-            warning, page = (
-                scan.thresholds(AUC, interval // _COLLAPSE_SHARE, is_large[1:].sum()) * error
-                for interval in (_COLLAPSE_INTERVAL, _PAGE_INTERVAL)
-            )
-            urgent[:, 1:] = np.maximum(least, page)[:, 1:]
-            if rule.segment_severity != "critical":
-                early = np.where(is_large, np.maximum(warning, skill(AUC, centre) / 2), np.inf)
-                sure[:, 1:] = np.minimum(sure, early)[:, 1:]
-        if measure == AUC and rule.min_size is None:
-            least[:, 0] = small_loss(centre[:, 0])
-            lead, warning, page = _step_test(scan, baseline, sampling[:, 0])
-            # More than a small lead was an event of its own, whose end is no fault.
-            lead = np.minimum(lead, least[:, 0])
-            # Against the baseline, a page needs a loss that is surely over half of a large one.
-            slow = np.maximum(large, sure + large / 2)[:, 0]
-            urgent[:, 0] = np.fmin(slow, np.maximum(large[:, 0], page) - lead)
-            sure[:, 0] = np.fmin(sure[:, 0], warning - lead)
-        # Where the onset is known, there is one run of panes to test instead of every one.
-        for scope, onset in onsets.items():
-            if onset < scan.end and scope in scan.scopes:
-                at = scan.within(scan.end - onset), scan.scopes.index(scope)
-                if error[at] > 0:
-                    z = mixture_threshold(error[at], 2 * large[at], _FALSE_AFTER_SCORES)
-                    size = large[at] if rule.min_size is None else rule.min_size
-                    urgent[at] = min(urgent[at], max(size, z * error[at]))
-        return cls(least, np.minimum(sure, urgent), urgent)
+    centre, usual = scan.centre[:, measure], scan.sampling[:, measure] ** 2
+    sampling = _deviance_variance(scan) if measure == AUC else usual
+    error = np.sqrt(scan.error[:, measure] ** 2 - usual + sampling)
+    large, sure = large_loss(measure, centre), scan.thresholds(measure) * error
+    size = large if rule.min_size is None else np.full(large.shape, rule.min_size)
+    least, urgent = size.copy(), np.maximum(size, sure)
+    if measure == AUC:
+        is_large = _is_large(scan, baseline)
+        warning, page = (
+            scan.thresholds(AUC, interval // _COLLAPSE_SHARE, is_large[1:].sum()) * error
+            for interval in (_COLLAPSE_INTERVAL, _PAGE_INTERVAL)
+        )
+        urgent[:, 1:] = np.maximum(size, page)[:, 1:]
+        if rule.segment_severity != "critical":
+            early = np.where(is_large, np.maximum(warning, skill(AUC, centre) / 2), np.inf)
+            sure[:, 1:] = np.minimum(sure, early)[:, 1:]
+    if measure == AUC and rule.min_size is None:
+        least[:, 0] = small_loss(centre[:, 0])
+        lead, warning, page = _step_test(scan, baseline, sampling[:, 0])
+        # More than a small lead was an event of its own, whose end is no fault.
+        lead = np.minimum(lead, least[:, 0])
+        # Against the baseline, a page needs a loss that is surely over half of a large one.
+        slow = np.maximum(large, sure + large / 2)[:, 0]
+        urgent[:, 0] = np.fmin(slow, np.maximum(large[:, 0], page) - lead)
+        sure[:, 0] = np.fmin(sure[:, 0], warning - lead)
+    # Where the onset is known, there is one run of panes to test instead of every one.
+    for scope, onset in onsets.items():
+        if onset < scan.end and scope in scan.scopes:
+            at = scan.within(scan.end - onset), scan.scopes.index(scope)
+            if error[at] > 0:
+                z = mixture_threshold(error[at], 2 * large[at], _FALSE_AFTER_SCORES)
+                urgent[at] = min(urgent[at], max(size[at], z * error[at]))
+    return least, np.minimum(sure, urgent), urgent
 
 
 def _deviance_variance(scan: Scan) -> Floats:
@@ -149,14 +137,14 @@ def _is_large(scan: Scan, baseline: Baseline) -> Flags:
 
 
 def size_of_drop(
-    measure: int, scan: Scan, baseline: Baseline, is_urgent: bool, span: int, at: int
+    measure: int, scan: Scan, baseline: Baseline, is_urgent: Flags, span: int, at: int
 ) -> Size:
     """A segment collapses when its AUC loses half of its skill."""
     if at == ALL_TRAFFIC:
-        return Size.USUAL if is_urgent else Size.SMALL
+        return Size.USUAL if is_urgent[span, at] else Size.SMALL
     had = scan.centre[span, AUC, at] - 0.5
     collapsed = measure == AUC and had > _LEAST_SKILL and -scan.residual[span, AUC, at] > had / 2
     is_large = _is_large(scan, baseline)[at]
     if scan.excused[span, AUC, at] > 1 / 2:  # most of its rows are new, or part of a surge
         is_large = scan.share[span, at] >= _LARGE_NEWCOMER
-    return Size.COLLAPSE if is_urgent and collapsed and is_large else Size.USUAL
+    return Size.COLLAPSE if is_urgent[span, at] and collapsed and is_large else Size.USUAL

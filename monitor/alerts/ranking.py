@@ -11,7 +11,7 @@ import numpy as np
 from monitor.alerts import summaries
 from monitor.alerts.alarms import Alarms, Test
 from monitor.alerts.baseline import Baseline, Period, PeriodSums
-from monitor.alerts.drops import DROPS, Bars, large_loss, size_of_drop, small_loss
+from monitor.alerts.drops import DROPS, bars_for, large_loss, size_of_drop, small_loss
 from monitor.alerts.estimate import Calibrator
 from monitor.alerts.kinds import Finding, Kind
 from monitor.alerts.observation import (
@@ -28,7 +28,7 @@ from monitor.alerts.sequential import USUAL_INTERVAL, ExponentialHistogram
 from monitor.alerts.standardization import mix_effect, mix_of
 from monitor.alerts.sums import EXCUSED, MIX, WEIGHT, zero_if_undefined
 from monitor.alerts.track import FEWEST_PERIODS, Track
-from monitor.alerts.traffic import added_positives, excusable, follow_traffic
+from monitor.alerts.traffic import excusable, follow_traffic
 from monitor.columns.compiled import Floats
 from monitor.config.alerts import AlertSettings, DropRule
 from monitor.config.monitors import Monitor
@@ -84,8 +84,8 @@ class RankingTrack(Track):
             if kind is not Kind.AUC_INVERTED and {scope, OVERALL} & {*inverted}:
                 del self.alarms.on[kind, scope]
         if baseline and OVERALL not in inverted:
-            for kind, measure in DROPS.items():
-                follow(self._drop(kind, measure, scan, baseline, onsets, monitor.alerts))
+            for kind in DROPS:
+                follow(self._drop(kind, scan, baseline, onsets, monitor.alerts))
             follow(self._calibration(scan, baseline, monitor.alerts))
             self._follow_divergence(scan, monitor)
             follow_traffic(self.alarms, scan, baseline, effect[AUC, 0], dimension, monitor)
@@ -162,7 +162,8 @@ class RankingTrack(Track):
 
     def _inversion(self, scan: Scan, settings: AlertSettings) -> Test:
         """It needs no baseline: without skill, AUC's variance is 1 / (12 x its weight)."""
-        kind, weight, drop = Kind.AUC_INVERTED, scan.weight[:, AUC], 0.5 - scan.value[:, AUC]
+        kind, weight = Kind.AUC_INVERTED, scan.weight[:, AUC]
+        drop = np.where(weight >= settings.min_positives, 0.5 - scan.value[:, AUC], np.nan)
         error = np.sqrt(np.maximum(scan.jackknife[:, AUC], 1 / (12 * weight)))
 
         def vetoed(span: int, at: int) -> bool:
@@ -170,48 +171,27 @@ class RankingTrack(Track):
             flipped = self.alarms.scopes(kind)
             return any(scope.dimension != scan.scopes[at].dimension for scope in flipped)
 
-        return Test(
-            kind,
-            AUC,
-            drop,
-            error,
-            np.full(drop.shape, settings.min_size(kind, 0.05)),
-            weight >= settings.min_positives,
-            scan.thresholds(AUC),
-            partial(summaries.inverted, scan),
-            vetoed,
-        )
+        least, sure = settings.min_size(kind, 0.05), scan.thresholds(AUC) * error
+        return Test(kind, AUC, drop, error, least, sure, partial(summaries.inverted, scan), vetoed)
 
     def _drop(
         self,
         kind: Kind,
-        measure: int,
         scan: Scan,
         baseline: Baseline,
         onsets: Mapping[Scope, int],
         settings: AlertSettings,
     ) -> Test:
-        bars, error = (
-            Bars.of(measure, settings.rule(kind), scan, baseline, onsets),
-            scan.error[:, measure],
-        )
-        drop = -scan.residual[:, measure] - excusable(scan, measure, added_positives(scan))
+        measure = DROPS[kind]
+        least, sure, urgent = bars_for(measure, settings.rule(kind), scan, baseline, onsets)
         enough = scan.weight[:, measure] >= settings.min_positives
         enough &= scan.sampling[:, measure] < _NORMAL_ERROR
-        threshold, is_urgent = bars.sure / error, drop > bars.urgent
-        return Test(
-            kind,
-            measure,
-            drop,
-            error,
-            bars.least,
-            enough,
-            threshold,
-            partial(summaries.dropped, kind, measure, scan, baseline),
-            partial(self.is_accounted_for, kind, measure, scan, baseline, threshold),
-            lambda span, at: size_of_drop(measure, scan, baseline, is_urgent[span, at], span, at),
-            large_loss(measure, scan.centre[:, measure]),
-        )
+        drop = np.where(enough, -scan.residual[:, measure] - excusable(scan, measure), np.nan)
+        describe = partial(summaries.dropped, kind, measure, scan, baseline)
+        vetoed = partial(self.is_accounted_for, kind, measure, scan, baseline, sure)
+        size = partial(size_of_drop, measure, scan, baseline, drop > urgent)
+        error, large = scan.error[:, measure], large_loss(measure, scan.centre[:, measure])
+        return Test(kind, measure, drop, error, least, sure, describe, vetoed, size, large)
 
     def _calibration(self, scan: Scan, baseline: Baseline, settings: AlertSettings) -> Test:
         kind, value = Kind.CALIBRATION_DRIFT, scan.value[:, CALIBRATION]
@@ -220,18 +200,12 @@ class RankingTrack(Track):
         if baseline.periods[0].model != self.model:  # nearer to 1 than a predecessor is no fault
             allowed = np.abs(np.log(expected)) * ((value > 1) == (expected > 1))
             drop = np.minimum(drop, np.abs(np.log(value)) - allowed)
-        threshold = scan.thresholds(CALIBRATION, 2 * USUAL_INTERVAL)  # it has two sides
-        return Test(
-            kind,
-            CALIBRATION,
-            drop,
-            scan.error[:, CALIBRATION] / np.minimum(value, expected),
-            np.full(drop.shape, math.log1p(settings.min_size(kind, 0.15))),
-            (scan.weight[:, AUC] >= settings.min_positives) & np.isfinite(drop),
-            threshold,
-            partial(summaries.miscalibrated, scan),
-            partial(self.is_accounted_for, kind, CALIBRATION, scan, baseline, threshold),
-        )
+        drop[(scan.weight[:, AUC] < settings.min_positives) | np.isinf(drop)] = np.nan
+        z = scan.thresholds(CALIBRATION, 2 * USUAL_INTERVAL)  # it has two sides
+        least, error = math.log1p(settings.min_size(kind, 0.15)), scan.error[:, CALIBRATION]
+        vetoed = partial(self.is_accounted_for, kind, CALIBRATION, scan, baseline, z * error)
+        error, describe = error / np.fmin(value, expected), partial(summaries.miscalibrated, scan)
+        return Test(kind, CALIBRATION, drop, error, least, z * error, describe, vetoed)
 
     def _follow_divergence(self, scan: Scan, monitor: Monitor) -> None:
         """A drop in GAUC that AUC does not share."""

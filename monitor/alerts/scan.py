@@ -86,8 +86,8 @@ class Scan:
         recent = (self.lengths <= length) | (self.weight[:, measure, at] <= weight)
         return max(0, int(np.count_nonzero(recent & (self.starts >= since))) - 1)
 
-    def stands_out(self, measure: int, span: int, at: int, threshold: float) -> bool:
-        """Whether a segment surely moved, and twice as far as the rest of its dimension."""
+    def stands_out(self, measure: int, span: int, at: int, sure: float) -> bool:
+        """Whether a segment moved twice as far as the rest of its dimension, and `sure` further."""
         residuals, member = self.residual[span, measure], membership(self.scopes)
         weights = member @ member[at] * self.weight[span, measure]
         weights[at] = 0
@@ -95,7 +95,7 @@ class Scan:
         size, error = abs(residuals[at]), self.error[span, measure, at]
         beyond = size - np.maximum(theirs * np.sign(residuals[at]), 0)
         contrast = error * np.sqrt(1 + self.weight[span, measure, at] / weights.sum())
-        return bool(beyond > max(size / 2, threshold * error, _CONTRAST * contrast))
+        return bool(beyond > max(size / 2, sure, _CONTRAST * contrast))
 
     def when(self, span: int) -> str:
         """Such as "in the 25m to 14:25 UTC"."""

@@ -111,9 +111,7 @@ class ScoreTrack(Track):
         drop, member = change(value / centre), membership(scan.scopes)
         now, before = (zero_if_undefined(of * weight) @ member for of in (value, centre))
         drop[:, 0] = np.fmin.reduce(np.column_stack([drop[:, 0], change(now / before)]), 1)
-        threshold = scan.thresholds(measure)
-
-        vetoed = partial(self.is_accounted_for, kind, measure, scan, usual.baseline, threshold)
+        drop[(weight < FEWEST_ROWS) | ~(centre > 0)] = np.nan
 
         def describe(span: int, at: int) -> Finding:
             now, before = (float(np.sqrt(of[span, at])) for of in (value, centre))
@@ -128,19 +126,10 @@ class ScoreTrack(Track):
                     text += f". The AUC that they foresee went from {was:.3f} to {newest:.3f}"
             return Finding(kind, scope, now, before, int(scan.starts[span]), text)
 
-        error, least = scan.error[:, measure] / centre / 2, monitor.alerts.min_size(kind, 0.1)
-        enough = (weight >= FEWEST_ROWS) & (centre > 0)
-        return Test(
-            kind,
-            measure,
-            drop,
-            error,
-            np.full(drop.shape, least),
-            enough,
-            threshold,
-            describe,
-            vetoed,
-        )
+        z, error = scan.thresholds(measure), scan.error[:, measure]
+        vetoed = partial(self.is_accounted_for, kind, measure, scan, usual.baseline, z * error)
+        error, least = error / centre / 2, monitor.alerts.min_size(kind, 0.1)
+        return Test(kind, measure, drop, error, least, z * error, describe, vetoed)
 
     def _follow_ties(self, scan: Scan, panes: Sequence[PaneScores], monitor: Monitor) -> None:
         kind, settings = Kind.SCORE_TIES, monitor.alerts

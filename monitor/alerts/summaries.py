@@ -104,7 +104,7 @@ def _cause(why: Explanation, measure: int, scan: Scan, span: int) -> tuple[Scope
         why.segments and (first := why.segments[0]).contribution < residual * (1 + first.share) / 2
     ):
         at = scan.scopes.index(Scope(why.dimension, first.segment))
-        if scan.stands_out(measure, span, at, 3):
+        if scan.stands_out(measure, span, at, 3 * scan.error[span, measure, at]):
             blame = scan.scopes[at]
             words = f", mostly in {blame}, which has {first.share:.1%} of the rows"
     return (None, "") if blame and blame.segment == OTHER else (blame, words)

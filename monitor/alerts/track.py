@@ -102,7 +102,7 @@ class Track:
         measure: int,
         scan: Scan,
         baseline: Baseline,
-        threshold: Floats,
+        sure: Floats,
         span: int,
         at: int,
     ) -> bool:
@@ -117,7 +117,7 @@ class Track:
                 for place, other in enumerate(scan.scopes)
                 if other in firing and other.dimension not in (None, scope.dimension)
             )
-            stands_out = scan.stands_out(measure, span, at, threshold[span, at])
+            stands_out = scan.stands_out(measure, span, at, sure[span, at])
             if carried / change > 1 / 2 or not stands_out:
                 return True
         return self.is_seasonal(kind, measure, scan, span, at)

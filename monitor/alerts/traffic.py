@@ -24,7 +24,7 @@ _CROWDED = 2  # times the usual variance, which by chance is one jackknife in a 
 _UNUSUAL_MIX = 6  # times its median size, which is four standard deviations
 
 
-def added_positives(scan: Scan) -> Floats:
+def _added_positives(scan: Scan) -> Floats:
     """[span, scope]: a low estimate of the share of the positives that came on top of the usual.
 
     They must exceed both the usual rate and what the scores predict. A broken model moves only
@@ -42,7 +42,7 @@ def added_positives(scan: Scan) -> Floats:
     return np.fmax(at_least(0.5), np.maximum.accumulate(at_least(2) * weight) / weight)
 
 
-def excusable(scan: Scan, measure: int, added: Floats) -> Floats:
+def excusable(scan: Scan, measure: int) -> Floats:
     """[span, scope]: the drop to expect if what was added to the traffic ranks at random.
 
     A segment that surges may lose most of its skill. Added positives excuse only so much, so
@@ -55,7 +55,7 @@ def excusable(scan: Scan, measure: int, added: Floats) -> Floats:
     had = skill(measure, centre)
     most = np.fmax(2 * large_loss(measure, centre), of_few_users * had)
     of_surge = _EXCUSED_SKILL * scan.excused[:, measure] * had
-    drop: Floats = np.maximum(of_surge, (added * had).clip(max=most))
+    drop: Floats = np.maximum(of_surge, np.minimum(_added_positives(scan) * had, most))
     return drop
 
 
