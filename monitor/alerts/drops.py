@@ -107,16 +107,19 @@ def _step_test(scan: Scan, baseline: Baseline, sampling: Floats) -> tuple[Floats
     """A two-sample moving sum (MOSUM) test of all traffic's AUC: each short span against the hours
     before it. It finds a sudden loss while the baseline is still rough.
 
-    By span: how far those hours led the baseline, and the steps down that are sure enough to warn
-    and to page. They are NaN where the test does not apply.
+    By span: how far those hours led the baseline, which is NaN for a long span, and the steps down
+    that are sure enough to warn and to page.
     """
     lengths, before = scan.lengths, _BEFORE_A_STEP * scan.period
     weight, residual, usual, doubt = (
         of[:, AUC, ALL_TRAFFIC] for of in (scan.weight, scan.residual, scan.usual, scan.doubt)
     )
     both = np.searchsorted(lengths[:-1], lengths + before)
-    applies = (lengths <= PERSISTENCE * scan.period) & (lengths[both] - lengths >= before / 2)
-    earlier = np.where(applies, weight[both] - weight, np.nan)
+    earlier = weight[both] - weight
+    lead = ((weight * residual)[both] - weight * residual) / earlier
+    is_first = lengths[both] - lengths < before / 2  # then those hours are the baseline's own
+    earlier[is_first], lead[is_first] = baseline.weight[AUC, 0], 0
+    lead[lengths > PERSISTENCE * scan.period] = np.nan
     noise, wander = sampling + usual * weight / earlier + doubt**2, baseline.wander[AUC, 0]
 
     def bar(variance: Floats, interval: int) -> Floats:
@@ -125,11 +128,8 @@ def _step_test(scan: Scan, baseline: Baseline, sampling: Floats) -> tuple[Floats
 
     # Hours tell little of the wander, so the test comes to allow for all of it over two days.
     known = min(1, len(baseline.periods) / _MATURE) ** 2
-    return (
-        ((weight * residual)[both] - weight * residual) / earlier,
-        bar(noise + known * wander, USUAL_INTERVAL),
-        bar(noise + (1 + 2 * known) / 3 * wander, _PAGE_INTERVAL),
-    )
+    page = bar(noise + (1 + 2 * known) / 3 * wander, _PAGE_INTERVAL)
+    return lead, bar(noise + known * wander, USUAL_INTERVAL), page
 
 
 def _is_large(scan: Scan, baseline: Baseline) -> Flags:

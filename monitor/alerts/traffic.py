@@ -103,7 +103,7 @@ def _traffic_shift(
     poisson = value[1] / scan.weight[span, CALIBRATION, 0]
     usual = max(poisson, scan.usual[span, CALIBRATION, 0] * value[1] / centre[1])
     if is_of_few := bool(scan.jackknife[span, CALIBRATION, 0] > _CROWDED * usual):
-        sure /= 3
+        sure /= 2
     change = scan.residual[span, rates, 0] / np.maximum(sure, least * centre)
     rows = scan.weight[span, RATE, 0] * scan.step / scan.lengths[span]
     # Fewer positives alone may well be the model's fault, or the labels'.

@@ -190,7 +190,7 @@ def test_a_small_loss_warns_and_a_large_one_pages():
     story.play(9)
     small, large = (story.play(3, Conditions(skill=skill))[-1] for skill in (0.965, 0.88))
     assert 0.005 < -alert_of(small, "auc_drop")["explanation"]["change"] < 0.012
-    assert {one["severity"] for one in small["alerts"]} == {"warning"}
+    assert [one["severity"] for one in small["alerts"]] == ["warning"]
     assert alert_of(large, "auc_drop")["severity"] == "critical"
     warning, page = story.episodes("auc_drop")
     assert (warning["began_at"], warning["ended_at"]) == (page["began_at"], page["raised_at"])

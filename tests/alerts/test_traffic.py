@@ -40,7 +40,8 @@ def test_click_bots_lower_the_auc_and_are_only_described(story):
     during = story.play(3, change=lambda rows: extra(rows, 0.04, user_id=BOT), relabel=bots)
     assert during[-1]["auc_change"]["change"] < -0.025
     assert_no_fault(during)
-    assert "The positive rate rose" in alert_of(during[-1], "traffic_shift")["summary"]
+    said = alert_of(during[-1], "traffic_shift")["summary"]
+    assert "The positive rate rose" in said and "crowd on a few users" in said
 
 
 def test_a_scraper_is_only_described(story):
@@ -52,6 +53,16 @@ def test_a_scraper_is_only_described(story):
 def test_a_model_that_breaks_while_clicks_are_up_still_pages(story):
     last = story.play(3, Conditions(skill=0.6), relabel=clicking(pl.lit(True), 0.02))[-1]
     assert alert_of(last, "auc_drop")["severity"] == "critical"
+    assert "crowd" not in alert_of(last, "traffic_shift")["summary"]
+
+
+def test_log_loss_that_fell_only_with_the_positive_rate_has_not_improved(story):
+    def fewer(_, clicks):
+        return clicks.filter(pl.col("impression_id").hash(1) % 4 > 0)
+
+    before, last = story.play(1)[-1], story.play(2, Conditions(skill=0.6), relabel=fewer)[-1]
+    assert last["overall"]["log_loss"] < 0.97 * before["overall"]["log_loss"]
+    assert alert_of(last, "auc_drop")["explanation"]["log_loss_improved"] is False
 
 
 def test_a_batch_that_floods_a_segment_with_harder_rows_pages_nobody(story):

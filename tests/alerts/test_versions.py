@@ -79,10 +79,10 @@ def test_one_incident_over_hourly_versions_is_one_episode_that_names_the_first()
     assert gates(played.engine)["prod", "h11"].verdict != "fail"
 
 
-def test_a_drop_long_after_a_launch_names_no_version():
+def test_a_drop_two_panes_after_a_launch_names_no_version():
     played = story()
-    played.play(2, change=serving())
-    played.play(5, change=serving(build="b2"))
+    played.play(6, change=serving())
+    played.play(1, change=serving(build="b2"))
     results = played.play(2, change=serving((EVERYONE, "prod", "b2", 1.5)))
     assert alert_of(results[-1], "auc_drop")["version"] is None
 
