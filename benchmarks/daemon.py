@@ -1,18 +1,21 @@
 """Start-up, idling, scrapes under load, and many partitions or monitors."""
 
+import argparse
+import os
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import Backlog, feed_traffic, print_table, scratch
+from benchmarks.harness import Backlog, feed_traffic, installations, print_table, scratch
 from benchmarks.live import Live
 from monitor.demo.traffic import Traffic
-from tests.support.programs import AUCMON, eventually
+from tests.support.programs import eventually
 
 Row = tuple[str, str, str]
 
@@ -26,11 +29,26 @@ def seconds_of(*command: str) -> float:
     return min(once() for _ in range(5))
 
 
-def starting_and_idling() -> Iterator[Row]:
+def first_start(command: list) -> Iterator[Row]:
+    """To the last window of a small backlog. Numba's cache starts empty."""
+    with Backlog(*feed_traffic(100_000, 90)) as backlog, scratch() as folder:
+        backlog.command = command
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "cold")):
+            cold, warm = backlog.seconds_to_work_off(), backlog.seconds_to_work_off()
+        yield "First start", f"{cold:.1f} s", f"the second: {warm:.1f} s"
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "compiled")):
+            began = time.perf_counter()
+            if subprocess.run([*command, "compile"], capture_output=True).returncode == 0:
+                compiling = f"which takes {time.perf_counter() - began:.1f} s"
+                first = backlog.seconds_to_work_off()
+                yield "First start after `aucmon compile`", f"{first:.1f} s", compiling
+
+
+def starting_and_idling(command: list) -> Iterator[Row]:
     bare = f"Python itself: {seconds_of(sys.executable, '-c', 'pass'):.2f} s"
-    yield "`aucmon --help`", f"{seconds_of(*AUCMON, '--help'):.2f} s", bare
+    yield "`aucmon --help`", f"{seconds_of(*command, '--help'):.2f} s", bare
     imports = seconds_of(sys.executable, "-c", "import numba, polars, kafka")
-    with scratch() as folder, Live(folder, Traffic()) as live:
+    with scratch() as folder, Live(folder, Traffic(), command=command) as live:
         with live.daemon:
             live.send(80)
             live.newest_result()
@@ -50,10 +68,11 @@ def starting_and_idling() -> Iterator[Row]:
             yield "Idle on 72 partitions", f"{(live.cpu_seconds - before) / 30:.1%} of a core", ""
 
 
-def scraping() -> Iterator[Row]:
+def scraping(command: list) -> Iterator[Row]:
     impressions, clicks = feed_traffic(6_000_000, 180)
     shop = (pl.col("user_id").hash() % 2000).cast(pl.String)
     backlog, waits = Backlog(impressions.with_columns(shop=shop), clicks), []
+    backlog.command = command
     with (
         backlog,
         scratch() as folder,
@@ -72,16 +91,32 @@ def scraping() -> Iterator[Row]:
     yield work, f"p99 {p99:.0f} ms", f"median {p50:.0f} ms, of {len(waits)}"
 
 
-def scaling() -> Iterator[Row]:
-    traffic = feed_traffic(2_000_000, 180)
-    with Backlog(*traffic, partitions=48) as few:
-        one, twenty = few.seconds_to_work_off(), few.seconds_to_work_off(20)
-    with Backlog(*traffic, partitions=480) as many:
-        spread = many.seconds_to_work_off()
-    yield "2M events on 480 partitions", f"{spread:.1f} s", f"on 48: {one:.1f} s"
-    yield "2M events, 20 monitors on the topic", f"{twenty:.1f} s", f"one: {one:.1f} s"
+def many_partitions(command: list) -> Iterator[Row]:
+    traffic, seconds = feed_traffic(2_000_000, 180), []
+    for partitions in 480, 48:
+        with Backlog(*traffic, partitions=partitions) as backlog:
+            backlog.command = command
+            seconds.append(backlog.seconds_to_work_off())
+    yield "2M events on 480 partitions", f"{seconds[0]:.1f} s", f"on 48: {seconds[1]:.1f} s"
+
+
+def many_monitors(command: list) -> Iterator[Row]:
+    with Backlog(*feed_traffic(2_000_000, 180), partitions=48) as backlog:
+        backlog.command = command
+        twenty, one = backlog.seconds_to_work_off(20), backlog.seconds_to_work_off()
+    work = "2M events, 20 monitors on the topic"
+    yield work, f"{twenty:.1f} s, or {twenty / one:.1f}x", f"one: {one:.1f} s"
+
+
+def main() -> None:
+    parts = first_start, starting_and_idling, scraping, many_partitions, many_monitors
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=[part.__name__ for part in parts])
+    arguments, commands = installations(parser)
+    wanted = [part for part in parts if not arguments.only or part.__name__ in arguments.only]
+    rows = ((name, *row) for part in wanted for name, of in commands.items() for row in part(of))
+    print_table(["aucmon", "Work", "Figure", "Beside"], rows)
 
 
 if __name__ == "__main__":
-    rows = (row for part in (starting_and_idling, scraping, scaling) for row in part())
-    print_table(["Work", "aucmon", "Beside"], rows)
+    main()

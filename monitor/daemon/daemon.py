@@ -37,6 +37,8 @@ log = logging.getLogger(__name__)
 
 _STUCK_AFTER_SECONDS = 300
 _IDLE_SECONDS = 0.5
+# For each further engine. Tending looks at all, so after every pane it would cost their square.
+_TENDING_SECONDS = 0.01
 _RETRY_SECONDS = 5
 _PAUSE_AFTER_A_LOSS_SECONDS = 1
 _PATIENCE_SECONDS = 8
@@ -157,10 +159,9 @@ class Daemon:
                 if self._archive:
                     self._archive.add(self._pipeline.engines.values())
                 self._checkpoints.unsaved_rows += -(-rows // self._backend.shards)
-                self._share_out_memory()
-                if rows:  # else the end of the turn is soon enough
-                    self._publish()
-                self._checkpoint_if_due()
+                pause = _TENDING_SECONDS * (len(self._pipeline.engines) - 1)
+                if time.monotonic() - self._turned_at >= pause:
+                    self._tend(publish=rows > 0)  # else the end of the turn is soon enough
                 if stopping.is_set():
                     return
         self._details.compute_what_is_wanted(self._pipeline.engines)
@@ -168,7 +169,12 @@ class Daemon:
             reply = self._accept(request)
             with contextlib.suppress(OSError):
                 requests.answer(path, reply)
-        self._publish()
+        self._tend()
+
+    def _tend(self, *, publish: bool = True) -> None:
+        self._share_out_memory()
+        if publish:
+            self._publish()
         self._checkpoint_if_due()
 
     def _publish(self) -> None:
@@ -195,9 +201,8 @@ class Daemon:
         if checkpoints.status.failing:
             due = since >= min(interval, _RETRY_SECONDS)
         else:
-            due = since >= interval or self._budget.wants_a_checkpoint(
-                checkpoints.unsaved_rows, held
-            )
+            new, engines = checkpoints.unsaved_rows, len(self._pipeline.engines)
+            due = since >= interval or self._budget.wants_a_checkpoint(new, held, engines)
         if due:
             checkpoints.start(self._pipeline.save)
 

@@ -40,14 +40,14 @@ class Budget:
         """Rows that may be in memory only. Past this, reading waits for the disk."""
         return min(_MOST_UNSAVED_ROWS, round(_FOR_UNSAVED * self._usable / _BYTES_AN_UNSAVED_ROW))
 
-    def wants_a_checkpoint(self, new_rows: int, held_rows: int) -> bool:
+    def wants_a_checkpoint(self, new_rows: int, held_rows: int, engines: int = 1) -> bool:
         """To free memory, given the rows that have come since the last one, and all still held.
 
         While all fit, what a backlog would write is dropped seconds later. Once they do not, they
         must be written anyway, and the sooner that is, the less memory they take.
         """
         enough = self.unsaved_rows / 2
-        return held_rows > enough and new_rows > min(enough, _WORTH_A_CHECKPOINT)
+        return held_rows > enough and new_rows > min(enough, engines * _WORTH_A_CHECKPOINT)
 
     def is_nearly_used(self, resident_bytes: int) -> bool:
         return resident_bytes > (1 - _FOR_JOINING) * self.limit

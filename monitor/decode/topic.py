@@ -27,12 +27,14 @@ _Decode = Callable[[Messages], list[tuple[Ints, Decoded]]]
 
 class TopicDecoder:
     """Layouts share one decoding, unless they disagree on the format or on a field's type.
+    Equal layouts share their events too.
 
     Several threads may decode at once.
     """
 
     def __init__(self, layouts: Sequence[Layout]) -> None:
-        self._layouts = layouts
+        self._layouts = [one for at, one in enumerate(layouts) if one not in layouts[:at]]
+        self._numbers, layouts = list(map(self._layouts.index, layouts)), self._layouts
         self._outside = {
             name for layout in layouts for name in layout.names if is_outside_the_value(name)
         }
@@ -72,7 +74,7 @@ class TopicDecoder:
                 parts.append((rows, own))
             whole = decoded[group][0][1] if len(parts) == 1 else pl.DataFrame(height=len(messages))
             found.append((whole, Extracted.merge(parts)))
-        return found
+        return [found[number] for number in self._numbers]
 
 
 class _MessageSampler(Sampler):

@@ -176,14 +176,14 @@ class StateDirectory:
         (self.path / "manifest-draft").unlink(missing_ok=True)
         for number in set(self._numbers()) - self._manifests.keys():
             self._manifest(number).unlink()
-        used, size = self.folder.in_use.union(*self._manifests.values()), 0
+        used, sizes = self.folder.in_use.union(*self._manifests.values()), {}
         for entry in os.scandir(self._blocks):
             if entry.name in used:
-                size += entry.stat().st_size
+                sizes[entry.inode()] = entry.stat().st_size
             elif _BLOCK.fullmatch(entry.name):
                 Path(entry).unlink()
         self.folder.keep_only(used)
-        self.bytes = size
+        self.bytes = sum(sizes.values())
 
     def _read(self, number: int, check: CheckBlocks, *, salvage: bool) -> Saved:
         path = self._manifest(number)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from monitor.state import codec
 from monitor.threads import threaded_map
 
 _CACHED_BYTES = 1 << 18
+_WORTH_SHARING = 1 << 16  # bytes. Smaller blocks of one monitor are often equal by chance.
 
 
 class Damaged(UserError):
@@ -44,10 +46,14 @@ class BlockFolder:
     def write(self, blocks: Mapping[str, Block[Any]]) -> dict[str, Block[Any]]:
         """Writes those that are not stored yet, and returns them."""
         new = {name: block for name, block in blocks.items() if not block.load}
+        known = {checksum: name for name, checksum in self.checksums.items()}
         for name, block in new.items():
-            data = codec.encode(block.schema.dump(block.value))
-            write_durably(self.path / name, data)
-            self.checksums[name] = crc32c(data)
+            data, path = codec.encode(block.schema.dump(block.value)), self.path / name
+            twin = known.setdefault(checksum := crc32c(data), name)
+            path.unlink(missing_ok=True)  # what a failed checkpoint left may be a link
+            if twin == name or not _linked(path, self.path / twin, data):
+                write_durably(path, data)
+            self.checksums[name] = checksum
         sync(self.path)
         return new
 
@@ -95,6 +101,15 @@ class BlockFolder:
 
     def _load_live(self, name: str, checksum: int, schema: codec.Schema) -> Any:
         return schema.load(self._load(name, checksum, schema.stored))
+
+
+def _linked(path: Path, twin: Path, data: bytes) -> bool:
+    """Monitors of the same rows make the same blocks, which then share a file if they can."""
+    with suppress(OSError):
+        if len(data) >= _WORTH_SHARING and twin.read_bytes() == data:
+            path.hardlink_to(twin)
+            return True
+    return False
 
 
 def read_whole(path: Path) -> memoryview:

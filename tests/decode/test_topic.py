@@ -96,3 +96,12 @@ def test_a_time_that_is_part_of_the_id_keeps_its_fraction_in_any_batch():
     beside_text = decode(layout, [*values, values[0] | {"ts": str(START)}]).events["id"].tolist()
     assert alone == beside_text[:2]
     assert len(set(beside_text)) == 3
+
+
+def test_equal_layouts_share_their_events_and_another_has_its_own():
+    layouts = [layout_of(), layout_of({"model": "model"}), layout_of()]
+    messages = Messages.of([json.dumps(one).encode() for one in FLAT])
+    keys, stamps = Messages.of([b""] * 3), np.full(3, -1)
+    first, other, same = (of for _, of in TopicDecoder(layouts).decode(messages, keys, stamps, NOW))
+    assert first is same
+    assert [rows_of(first), rows_of(other)] == [rows_of(decode(of, FLAT)) for of in layouts[:2]]
