@@ -1,4 +1,7 @@
-"""Where a CSV file's table starts, and what separates its fields."""
+"""Where a CSV file's table starts, and what separates its fields.
+
+Sniffers do not know which columns are wanted, and may take a title for the header.
+"""
 
 import csv
 import re
