@@ -221,9 +221,11 @@ class _Case:
     def _is_mix(self) -> bool:
         """Whether more of the traffic is simply of a kind that always showed the symptom."""
         rows, (share, usual) = self._rows, self.shares
-        # A popular item lands in one range of each of its numbers, with what it lacks.
+        # Much of a range may be one popular item, which brings what it lacks, and whose numbers
+        # drift for all who see it.
+        may_drift = self.symptom.fault in (Fault.LARGER, Fault.SMALLER)
         is_ranged = any(of[0] >= rows.table.fields[at].first_range for at, of in self.where)
-        if is_ranged and share < 0.9 and not self._took_the_place_of_others():
+        if is_ranged and share < 0.9 and (may_drift or not self._took_the_place_of_others()):
             return True
         sums = rows.table.sums(rows.groups, self._values, self.now | self.before)
         expected = rows.table.by_field(sums[:, _NEW, 0] * self._rates(sums, usual) * self._usable)

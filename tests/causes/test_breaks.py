@@ -66,6 +66,12 @@ def test_each_kind_of_fault_is_told(faults, fault, where, expected):
     assert named(breaks(broken(NOW, where, **faults))) == [(*faults, fault, expected)]
 
 
+@pytest.mark.parametrize("edge", [0.1, 0.2, 0.25, 0.3])
+def test_a_fault_in_a_range_is_located_by_the_nearest_edge(edge):
+    (found,) = breaks(broken(NOW, pl.col("battery") < edge, affinity=None))
+    assert float(found.cause.where["battery"].removeprefix("<")) == pytest.approx(edge, abs=0.12)
+
+
 def test_a_change_of_type_is_told():
     assert named(breaks(NOW.with_columns(PRICE.cast(pl.String)))) == [("price", "text", {})]
     coded = NOW.with_columns(pl.col("tier").rank("dense"))
@@ -109,6 +115,9 @@ HEALTHY = {
     "an item goes viral": broken(NOW, SOME, price=999.99),
     "an item without a price is popular": broken(
         NOW, pl.col("request_id") % 25 == 0, price=None, affinity=0.1234
+    ),
+    "the number of a range's main item passes zero": broken(
+        NOW, (PRICE > 70) & (pl.col("ts") % 7 < 5), affinity=pl.col("affinity") / 50
     ),
     "a version is launched": broken(NOW, SOME, app=pl.lit("9.1")),
     "a bot lacks a feature": broken(NOW, SOME, user_id=pl.lit("bot"), affinity=None),
