@@ -123,7 +123,7 @@ class Alarms:
             self.on = {key: alarm for key, alarm in self.on.items() if key[0] is not kind}
             return
         sure = test.drop > np.maximum(test.least, test.sure)
-        for scope in self.scopes(kind):
+        for scope in sorted(self.scopes(kind), key=OVERALL.__ne__):
             self._end_if_over(test, scan, scope, sure)
         if not (sure.any() or self.scopes(kind)):
             return
@@ -150,7 +150,7 @@ class Alarms:
     def spend(self, key: Key, until: int) -> None:
         """Keep the panes before `until` from raising this alarm."""
         recent = {of: time for of, time in self.spent_until.items() if time > until - 4 * WEEK}
-        self.spent_until = recent | {key: until}
+        self.spent_until = recent | {key: max(until, recent.get(key, until))}
 
     def _unspent(self, kind: Kind, scope: Scope, scan: Scan) -> Flags:
         spent = max(self.spent_until.get((kind, of), LONG_AGO) for of in (scope, OVERALL))
@@ -187,7 +187,8 @@ class Alarms:
     def _end_if_over(self, test: Test, scan: Scan, scope: Scope, sure: Flags) -> None:
         """It is over once the panes since some time look healthy, and are surely better than the
         drop was at least. With twice the evidence that raised it, they need only be surely better
-        than a drop that is still `sure`. A quiet night says nothing.
+        than a drop that is still `sure`. A quiet night says nothing. A segment's recovery also ends
+        the alarm on all traffic that it was blamed for.
         """
         alarm, at = self.on[test.kind, scope], scan.scopes.index(scope)
         if scan.share[0, at] > 0:
@@ -204,6 +205,8 @@ class Alarms:
         over &= most < np.maximum(level, alarm.at_least)
         if over.any() or scan.end - alarm.checked > max(DAY, _CALM_PANES * scan.step):
             del self.on[test.kind, scope]
+            if (whole := self.on.get((test.kind, OVERALL))) and whole.finding.blame == scope:
+                del self.on[test.kind, OVERALL]
             # The trouble showed in other scopes too, and an inversion in other kinds.
             for kind in Kind if test.kind is Kind.AUC_INVERTED else [test.kind]:
                 self.spend((kind, OVERALL), scan.end)

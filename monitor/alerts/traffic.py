@@ -7,7 +7,7 @@ import numpy as np
 from monitor.alerts import summaries
 from monitor.alerts.alarms import Alarms
 from monitor.alerts.baseline import Baseline
-from monitor.alerts.drops import large_loss, skill
+from monitor.alerts.drops import DROPS, large_loss, skill
 from monitor.alerts.kinds import Finding, Kind
 from monitor.alerts.observation import AUC, CALIBRATION, GROUPS, RATE, REPEATS
 from monitor.alerts.scan import Scan
@@ -85,6 +85,16 @@ def follow_traffic(
     finding = shift(span, 1) or shift(span // 2, 1)
     good = not (finding or shift(span, 0.5))
     alarms.latch((Kind.TRAFFIC_SHIFT, OVERALL), scan.end, settings, finding, good=good)
+    if finding and _is_crowded(scan, span):  # a longer span would dilute the bots' traces
+        for kind in DROPS:
+            alarms.spend((kind, OVERALL), int(scan.starts[span]))
+
+
+def _is_crowded(scan: Scan, span: int) -> bool:
+    """Whether a few users have an outsize part of the positives, by the jackknife over users."""
+    at = span, CALIBRATION, ALL_TRAFFIC
+    usual = scan.value[at] * max(1 / scan.weight[at], scan.usual[at] / scan.centre[at])
+    return bool(scan.jackknife[at] > _CROWDED * usual)
 
 
 def _traffic_shift(
@@ -99,10 +109,7 @@ def _traffic_shift(
     value, centre = scan.value[span, rates, 0], scan.centre[span, rates, 0]
     errors = np.sqrt(scan.usual + scan.wander)[span, rates, 0]
     sure = scan.thresholds(RATE, _INTERVAL)[span, 0] * errors
-    # Positives that crowd on a few users are a second witness, so the rate need be less sure.
-    poisson = value[1] / scan.weight[span, CALIBRATION, 0]
-    usual = max(poisson, scan.usual[span, CALIBRATION, 0] * value[1] / centre[1])
-    if is_of_few := bool(scan.jackknife[span, CALIBRATION, 0] > _CROWDED * usual):
+    if is_of_few := _is_crowded(scan, span):  # a second witness, so the rate need be less sure
         sure /= 2
     change = scan.residual[span, rates, 0] / np.maximum(sure, least * centre)
     rows = scan.weight[span, RATE, 0] * scan.step / scan.lengths[span]
