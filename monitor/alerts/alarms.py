@@ -125,8 +125,6 @@ class Alarms:
         sure = test.drop > np.maximum(test.least, test.sure)
         for scope in sorted(self.scopes(kind), key=OVERALL.__ne__):
             self._end_if_over(test, scan, scope, sure)
-        if not (sure.any() or self.scopes(kind)):
-            return
         likelihood = test.drop * np.sqrt(scan.weight[:, test.measure])
         suspects = set(np.flatnonzero(sure.any(0)).tolist())
         suspects |= {scan.scopes.index(scope) for scope in self.scopes(kind)}

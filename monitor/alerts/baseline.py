@@ -25,7 +25,7 @@ from monitor.alerts.sums import (
 from monitor.blocks import Block
 from monitor.columns.compiled import Floats
 from monitor.measures.sketch import Sketch
-from monitor.times import DAY, WEEK
+from monitor.times import DAY, HOUR, WEEK
 from monitor.windows.rows import OVERALL, Scope
 
 PERSISTENCE = 4  # periods, for which a healthy measure is taken to stay as high or low as it is
@@ -34,6 +34,10 @@ _OUTLIER = 3  # standard deviations
 _MEDIAN_SQUARE = 0.455  # of a standard normal variable
 _FIRST_DIP = 2 / 3  # what a dip counts for that has come only once
 _HIGH = 0.9  # the quantile of the periods that counts as a usual high
+
+
+def period_length(step: int) -> int:
+    return math.ceil(HOUR / step) * step
 
 
 @dataclass(frozen=True)

@@ -122,11 +122,8 @@ class Challengers:
             trials[release] = self._advanced(release, trial, samples, monitor)
         for release in candidates:  # a version that passes ends the failure of its model
             whole = Release(release.model)
-            if (
-                release != whole
-                and whole in failed
-                and verdict_of(trials[release], monitor) == PASS
-            ):
+            was_failed = release != whole and whole in failed
+            if was_failed and verdict_of(trials[release], monitor) == PASS:
                 trials[whole] = replace(trials[release], own=None)
         self.leader = leader or self.leader
         self.trials = _kept(trials, end, live)

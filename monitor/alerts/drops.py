@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from monitor.alerts.baseline import PERSISTENCE, Baseline
+from monitor.alerts.baseline import PERSISTENCE
 from monitor.alerts.kinds import Kind, Size
 from monitor.alerts.observation import AUC, GAUC, GROUPS, KEYS
 from monitor.alerts.scan import Scan
@@ -43,7 +43,7 @@ def small_loss(auc: Floats) -> Floats:
 
 
 def bars_for(
-    measure: int, rule: Rule, scan: Scan, baseline: Baseline, onsets: Mapping[Scope, int]
+    measure: int, rule: Rule, scan: Scan, onsets: Mapping[Scope, int]
 ) -> tuple[Floats, Floats, Floats]:
     """By [span, scope], in points of the measure: the least drop that matters, the least that is
     sure, and the least that may page. `onsets` are when the scores were seen to break.
@@ -55,7 +55,7 @@ def bars_for(
     size = large if rule.min_size is None else np.full(large.shape, rule.min_size)
     least, urgent = size.copy(), np.maximum(size, sure)
     if measure == AUC:
-        is_large = _is_large(scan, baseline)
+        is_large = _is_large(scan)
         warning, page = (
             scan.thresholds(AUC, interval // _COLLAPSE_SHARE, is_large[1:].sum()) * error
             for interval in (_COLLAPSE_INTERVAL, _PAGE_INTERVAL)
@@ -66,7 +66,7 @@ def bars_for(
             sure[:, 1:] = np.minimum(sure, early)[:, 1:]
     if measure == AUC and rule.min_size is None:
         least[:, 0] = small_loss(centre[:, 0])
-        lead, warning, page = _step_test(scan, baseline, sampling[:, 0])
+        lead, warning, page = _step_test(scan, sampling[:, 0])
         # More than a small lead was an event of its own, whose end is no fault.
         lead = np.minimum(lead, least[:, 0])
         # Against the baseline, a page needs a loss that is surely over half of a large one.
@@ -103,7 +103,7 @@ def _deviance_variance(scan: Scan) -> Floats:
     return factor * variance((2 * centre + value) / 3)
 
 
-def _step_test(scan: Scan, baseline: Baseline, sampling: Floats) -> tuple[Floats, Floats, Floats]:
+def _step_test(scan: Scan, sampling: Floats) -> tuple[Floats, Floats, Floats]:
     """A two-sample moving sum (MOSUM) test of all traffic's AUC: each short span against the hours
     before it. It finds a sudden loss while the baseline is still rough.
 
@@ -118,33 +118,31 @@ def _step_test(scan: Scan, baseline: Baseline, sampling: Floats) -> tuple[Floats
     earlier = weight[both] - weight
     lead = ((weight * residual)[both] - weight * residual) / earlier
     is_first = lengths[both] - lengths < before / 2  # then those hours are the baseline's own
-    earlier[is_first], lead[is_first] = baseline.weight[AUC, 0], 0
+    earlier[is_first], lead[is_first] = scan.baseline.weight[AUC, 0], 0
     lead[lengths > PERSISTENCE * scan.period] = np.nan
-    noise, wander = sampling + usual * weight / earlier + doubt**2, baseline.wander[AUC, 0]
+    noise, wander = sampling + usual * weight / earlier + doubt**2, scan.baseline.wander[AUC, 0]
 
     def bar(variance: Floats, interval: int) -> Floats:
         z = scan_threshold(lengths, scan.step, sampling / variance, 1, interval)
         return z * np.sqrt(variance)
 
     # Hours tell little of the wander, so the test comes to allow for all of it over two days.
-    known = min(1, len(baseline.periods) / _MATURE) ** 2
+    known = min(1, len(scan.baseline.periods) / _MATURE) ** 2
     page = bar(noise + (1 + 2 * known) / 3 * wander, _PAGE_INTERVAL)
     return lead, bar(noise + known * wander, USUAL_INTERVAL), page
 
 
-def _is_large(scan: Scan, baseline: Baseline) -> Flags:
-    return baseline.on(baseline.share, scan.scopes) >= _LARGE_SEGMENT
+def _is_large(scan: Scan) -> Flags:
+    return scan.baseline.on(scan.baseline.share, scan.scopes) >= _LARGE_SEGMENT
 
 
-def size_of_drop(
-    measure: int, scan: Scan, baseline: Baseline, is_urgent: Flags, span: int, at: int
-) -> Size:
+def size_of_drop(measure: int, scan: Scan, is_urgent: Flags, span: int, at: int) -> Size:
     """A segment collapses when its AUC loses half of its skill."""
     if at == ALL_TRAFFIC:
         return Size.USUAL if is_urgent[span, at] else Size.SMALL
     had = scan.centre[span, AUC, at] - 0.5
     collapsed = measure == AUC and had > _LEAST_SKILL and -scan.residual[span, AUC, at] > had / 2
-    is_large = _is_large(scan, baseline)[at]
+    is_large = _is_large(scan)[at]
     if scan.excused[span, AUC, at] > 1 / 2:  # most of its rows are new, or part of a surge
         is_large = scan.share[span, at] >= _LARGE_NEWCOMER
     return Size.COLLAPSE if is_urgent[span, at] and collapsed and is_large else Size.USUAL

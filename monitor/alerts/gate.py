@@ -148,9 +148,8 @@ def _time_left(trial: Trial, checks: list[Check], monitor: Monitor) -> int | Non
             )
             verdicts.append(_verdict(later, check.required or 0, False, monitor))
         if worst_of(verdicts) != UNDECIDED:
-            return (
-                math.ceil((growth - 1) * (trial.until - trial.since) / monitor.step) * monitor.step
-            )
+            steps = (growth - 1) * (trial.until - trial.since) / monitor.step
+            return math.ceil(steps) * monitor.step
     return None
 
 

@@ -85,10 +85,10 @@ class RankingTrack(Track):
                 del self.alarms.on[kind, scope]
         if baseline and OVERALL not in inverted:
             for kind in DROPS:
-                follow(self._drop(kind, scan, baseline, onsets, monitor.alerts))
-            follow(self._calibration(scan, baseline, monitor.alerts))
+                follow(self._drop(kind, scan, onsets, monitor.alerts))
+            follow(self._calibration(scan, monitor.alerts))
             self._follow_divergence(scan, monitor)
-            follow_traffic(self.alarms, scan, baseline, effect[AUC, 0], dimension, monitor)
+            follow_traffic(self.alarms, scan, effect[AUC, 0], dimension, monitor)
         if baseline:  # periods are compared with each other, so their mixes need one origin
             sums[MIX] += sums[WEIGHT] * baseline.on(baseline.mix, scopes, 0)
         self.learn(end, monitor, pane.sums, pane.table, finish)
@@ -175,35 +175,30 @@ class RankingTrack(Track):
         return Test(kind, AUC, drop, error, least, sure, partial(summaries.inverted, scan), vetoed)
 
     def _drop(
-        self,
-        kind: Kind,
-        scan: Scan,
-        baseline: Baseline,
-        onsets: Mapping[Scope, int],
-        settings: AlertSettings,
+        self, kind: Kind, scan: Scan, onsets: Mapping[Scope, int], settings: AlertSettings
     ) -> Test:
         measure = DROPS[kind]
-        least, sure, urgent = bars_for(measure, settings.rule(kind), scan, baseline, onsets)
+        least, sure, urgent = bars_for(measure, settings.rule(kind), scan, onsets)
         enough = scan.weight[:, measure] >= settings.min_positives
         enough &= scan.sampling[:, measure] < _NORMAL_ERROR
         drop = np.where(enough, -scan.residual[:, measure] - excusable(scan, measure), np.nan)
-        describe = partial(summaries.dropped, kind, measure, scan, baseline)
-        vetoed = partial(self.is_accounted_for, kind, measure, scan, baseline, sure)
-        size = partial(size_of_drop, measure, scan, baseline, drop > urgent)
+        describe = partial(summaries.dropped, kind, measure, scan)
+        vetoed = partial(self.is_accounted_for, kind, measure, scan, sure)
+        size = partial(size_of_drop, measure, scan, drop > urgent)
         error, large = scan.error[:, measure], large_loss(measure, scan.centre[:, measure])
         return Test(kind, measure, drop, error, least, sure, describe, vetoed, size, large)
 
-    def _calibration(self, scan: Scan, baseline: Baseline, settings: AlertSettings) -> Test:
+    def _calibration(self, scan: Scan, settings: AlertSettings) -> Test:
         kind, value = Kind.CALIBRATION_DRIFT, scan.value[:, CALIBRATION]
         expected = value - scan.residual[:, CALIBRATION]
         drop = np.abs(np.log(value / expected))
-        if baseline.periods[0].model != self.model:  # nearer to 1 than a predecessor is no fault
+        if scan.baseline.periods[0].model != self.model:  # a successor may be nearer to 1
             allowed = np.abs(np.log(expected)) * ((value > 1) == (expected > 1))
             drop = np.minimum(drop, np.abs(np.log(value)) - allowed)
         drop[(scan.weight[:, AUC] < settings.min_positives) | np.isinf(drop)] = np.nan
         z = scan.thresholds(CALIBRATION, 2 * USUAL_INTERVAL)  # it has two sides
         least, error = math.log1p(settings.min_size(kind, 0.15)), scan.error[:, CALIBRATION]
-        vetoed = partial(self.is_accounted_for, kind, CALIBRATION, scan, baseline, z * error)
+        vetoed = partial(self.is_accounted_for, kind, CALIBRATION, scan, z * error)
         error, describe = error / np.fmin(value, expected), partial(summaries.miscalibrated, scan)
         return Test(kind, CALIBRATION, drop, error, least, z * error, describe, vetoed)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.alerts.baseline import PERSISTENCE, Baseline
+from monitor.alerts.baseline import PERSISTENCE, Baseline, period_length
 from monitor.alerts.sequential import USUAL_INTERVAL, ExponentialHistogram, scan_threshold
 from monitor.alerts.sums import (
     CENTRE,
@@ -32,15 +32,11 @@ class Scan:
     """
 
     def __init__(
-        self,
-        recent: ExponentialHistogram,
-        scopes: Scopes,
-        baseline: Baseline | None,
-        step: int,
-        period: int,
+        self, recent: ExponentialHistogram, scopes: Scopes, baseline: Baseline | None, step: int
     ) -> None:
         self.scopes, self.step, self.end = scopes, step, recent.buckets[-1].end
-        self.period, (self.starts, all_sums) = period, recent.spans(scopes)
+        self.period, self._baseline = period_length(step), baseline
+        self.starts, all_sums = recent.spans(scopes)
         self.lengths = self.end - self.starts
         sums, groups = all_sums[:, :CHANNELS].astype(np.float64), all_sums[:, CHANNELS:]
         self.weight: Floats = sums[:, WEIGHT]
@@ -60,12 +56,18 @@ class Scan:
 
             self.usual = known(baseline.dispersion) / self.weight
             of_centre = known(baseline.dispersion / baseline.weight)
-            lasting = np.minimum(1, PERSISTENCE * period / self.lengths)[:, None, None]
+            lasting = np.minimum(1, PERSISTENCE * self.period / self.lengths)[:, None, None]
             lasting += min(1, PERSISTENCE / len(baseline.periods))
             self.wander = known(baseline.wander) * lasting
         self.sampling: Floats = np.sqrt(np.maximum(self.jackknife, self.usual))
         self.doubt: Floats = _DOUBT_OF_THE_MIX * self.mix
         self.error: Floats = np.sqrt(self.sampling**2 + self.wander + of_centre + self.doubt**2)
+
+    @property
+    def baseline(self) -> Baseline:
+        """Only the test for an inversion runs without one."""
+        assert self._baseline
+        return self._baseline
 
     def thresholds(self, measure: int, interval: int = USUAL_INTERVAL, segments: int = 0) -> Floats:
         """[span, scope], in multiples of `error`. So many `segments`, or else all of them, share

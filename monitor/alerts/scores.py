@@ -127,7 +127,7 @@ class ScoreTrack(Track):
             return Finding(kind, scope, now, before, int(scan.starts[span]), text)
 
         z, error = scan.thresholds(measure), scan.error[:, measure]
-        vetoed = partial(self.is_accounted_for, kind, measure, scan, usual.baseline, z * error)
+        vetoed = partial(self.is_accounted_for, kind, measure, scan, z * error)
         error, least = error / centre / 2, monitor.alerts.min_size(kind, 0.1)
         return Test(kind, measure, drop, error, least, z * error, describe, vetoed)
 

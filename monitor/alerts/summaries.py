@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.alerts.assessment import Contribution, Explanation
-from monitor.alerts.baseline import Baseline
 from monitor.alerts.cause import Cause, percent
 from monitor.alerts.kinds import Finding, Kind, in_scope
 from monitor.alerts.observation import AUC, CALIBRATION, GAUC, KEYS, LOG_LOSS, RATE, REPEATS
@@ -46,15 +45,13 @@ def explain(scopes: Scopes, shares: Floats, residuals: Floats, mix: float) -> Ex
     return Explanation(mix + residual, mix, within, residual - within, dimension, named)
 
 
-def dropped(
-    kind: Kind, measure: int, scan: Scan, baseline: Baseline, span: int, at: int
-) -> Finding:
+def dropped(kind: Kind, measure: int, scan: Scan, span: int, at: int) -> Finding:
     scope, name = scan.scopes[at], measure_name(measure, scan.step) + in_scope(scan.scopes[at])
     value, centre, mix = (
         float(of[span, measure, at]) for of in (scan.value, scan.centre, scan.mix)
     )
     text = f"{name} fell from {centre:.3f} to {value:.3f}"
-    is_unknown = np.isnan(baseline.on(baseline.centre[measure], scan.scopes)[at])
+    is_unknown = np.isnan(scan.baseline.on(scan.baseline.centre[measure], scan.scopes)[at])
     if is_unknown and scan.excused[span, measure, at]:
         text = f"{name}, which is new, is {value:.3f} against the usual {centre:.3f}"
     elif value >= centre:
@@ -65,7 +62,7 @@ def dropped(
     if at == ALL_TRAFFIC:
         residuals = scan.residual[span, measure] * (1 - scan.excused[span, measure])
         # Only all traffic is held against the anchor. What it lost since, its segments lost too.
-        residuals[1:] -= max(0, centre - baseline.centre[measure, ALL_TRAFFIC])
+        residuals[1:] -= max(0, centre - scan.baseline.centre[measure, ALL_TRAFFIC])
         why = explain(scan.scopes, scan.share[span], residuals, mix)
         blame, words = _cause(why, measure, scan, span)
         text += words
@@ -145,8 +142,8 @@ def diverged(scan: Scan, span: int) -> Finding:
     return Finding(Kind.GAUC_DIVERGENCE, OVERALL, value, centre, int(scan.starts[span]), text)
 
 
-def mix_shifted(scan: Scan, baseline: Baseline, span: int, dimension: str) -> Finding:
-    before, now = baseline.on(baseline.share, scan.scopes, 0), scan.share[span]
+def mix_shifted(scan: Scan, span: int, dimension: str) -> Finding:
+    before, now = scan.baseline.on(scan.baseline.share, scan.scopes, 0), scan.share[span]
     own = np.array([scope.dimension == dimension for scope in scan.scopes])
     # Of two segments that trade places, the one that grew.
     at = int((own * (np.abs(now - before) + 0.1 * (now - before))).argmax())
@@ -168,15 +165,11 @@ def repeated(scan: Scan, span: int) -> Finding:
     return Finding(Kind.TRAFFIC_SHIFT, OVERALL, value, centre, int(scan.starts[span]), text)
 
 
-def rate_moved(
-    scan: Scan, baseline: Baseline, span: int, *, is_busy: bool, is_of_few: bool
-) -> Finding:
+def rate_moved(scan: Scan, span: int, busy: float | None, *, is_of_few: bool) -> Finding:
     value, centre = (float(of[span, RATE, 0]) for of in (scan.value, scan.centre))
     text = f"The positive rate {'fell' if value < centre else 'rose'} from {100 * centre:.3g}% to "
     text += f"{100 * value:.3g}% {scan.when(span)}"
-    if is_busy:
-        usual = baseline.high_rows * scan.lengths[span] / scan.step
-        text += f", on {scan.weight[span, RATE, 0] / usual:.1f} times the usual peak of rows"
+    text += f", on {busy:.1f} times the usual peak of rows" if busy else ""
     if value < centre:
         text += ", as with a scraper or a batch job"
     elif is_of_few:

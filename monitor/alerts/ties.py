@@ -89,9 +89,8 @@ class Ties:
         text = f"The chance that two scores tie{in_scope(scope)} rose from {before:.2g} to "
         text += f"{now:.2g} {scan.when(span)}"
         if mode.share**2 > self.chance[ALL_TRAFFIC] / 2:
-            text += (
-                f": about {mode.share:.0%} of all the newest scores are exactly {mode.score:.6g}"
-            )
+            text += f": about {mode.share:.0%} of all the newest scores"
+            text += f" are exactly {mode.score:.6g}"
         elif at == ALL_TRAFFIC:
             text += ", as when scores are rounded"
         return Finding(Kind.SCORE_TIES, scope, now, before, int(scan.starts[span]), text)

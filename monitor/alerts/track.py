@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from monitor.alerts.alarms import Alarms
-from monitor.alerts.baseline import Baseline, Period, PeriodSums, seasonal_dip
+from monitor.alerts.baseline import Baseline, Period, PeriodSums, period_length, seasonal_dip
 from monitor.alerts.kinds import Kind
 from monitor.alerts.observation import CrossTable
 from monitor.alerts.scan import Scan
@@ -18,7 +18,7 @@ from monitor.alerts.sums import CENTRE, WEIGHT, Scopes, Sums, zero_if_undefined
 from monitor.blocks import Block
 from monitor.columns.compiled import Flags, Floats
 from monitor.config.monitors import Monitor
-from monitor.times import DAY, FAR_AHEAD, HOUR, LONG_AGO, WEEK
+from monitor.times import DAY, FAR_AHEAD, LONG_AGO, WEEK
 from monitor.windows.rows import ALL_TRAFFIC
 
 FEWEST_PERIODS, _FEWEST_PANES = 3, 8
@@ -26,10 +26,6 @@ _MOST_PERIODS, _RESTING = 168, 24  # a week of hours, without the newest day
 _SEASONS = 2.5 * WEEK + DAY  # as far back as `seasonal_dip` looks
 _MOST_RETIRED = 16
 _FIRST_PERIODS = 4  # windows at most, so that a monitor with short ones is soon watching
-
-
-def period_length(step: int) -> int:
-    return math.ceil(HOUR / step) * step
 
 
 def learning_time(monitor: Monitor) -> int:
@@ -91,20 +87,13 @@ class Track:
         self.recent.add(end - monitor.step, end, Sums(scopes, evidence))
         others = (*(scope for _, scope in self.alarms.on), *(baseline.scopes if baseline else ()))
         scopes = tuple(dict.fromkeys((*scopes, *others)))
-        return Scan(self.recent, scopes, baseline, monitor.step, period_length(monitor.step))
+        return Scan(self.recent, scopes, baseline, monitor.step)
 
     def centre(self, baseline: Baseline) -> Floats:
         return baseline.centre
 
     def is_accounted_for(
-        self,
-        kind: Kind,
-        measure: int,
-        scan: Scan,
-        baseline: Baseline,
-        sure: Floats,
-        span: int,
-        at: int,
+        self, kind: Kind, measure: int, scan: Scan, sure: Floats, span: int, at: int
     ) -> bool:
         """One cause, one alert: a segment must stand out, and not through another's rows."""
         scope, change = scan.scopes[at], scan.residual[span, measure, at]
@@ -113,7 +102,7 @@ class Track:
         if at != ALL_TRAFFIC:
             firing = {*self.alarms.scopes(kind), *self.alarms.scopes(Kind.AUC_INVERTED)}
             carried = sum(
-                baseline.overlap(scope, other) * scan.residual[span, measure, place]
+                scan.baseline.overlap(scope, other) * scan.residual[span, measure, place]
                 for place, other in enumerate(scan.scopes)
                 if other in firing and other.dimension not in (None, scope.dimension)
             )
@@ -141,10 +130,8 @@ class Track:
     ) -> None:
         """Add a pane to its period. `finish` adds what is known only at a period's end."""
         step, length, pinned = monitor.step, period_length(monitor.step), monitor.alerts.baseline
-        if (
-            sum(one.start >= (self.accepted_at or LONG_AGO) for one in self.periods)
-            < FEWEST_PERIODS
-        ):
+        known = (one.start >= (self.accepted_at or LONG_AGO) for one in self.periods)
+        if sum(known) < FEWEST_PERIODS:
             length = min(length, _FIRST_PERIODS * monitor.shortest)
         if self.current and self.current.start // length != (end - step) // length:
             self._close(monitor)

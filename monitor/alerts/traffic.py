@@ -6,7 +6,6 @@ import numpy as np
 
 from monitor.alerts import summaries
 from monitor.alerts.alarms import Alarms
-from monitor.alerts.baseline import Baseline
 from monitor.alerts.drops import DROPS, large_loss, skill
 from monitor.alerts.kinds import Finding, Kind
 from monitor.alerts.observation import AUC, CALIBRATION, GROUPS, RATE, REPEATS
@@ -60,28 +59,21 @@ def excusable(scan: Scan, measure: int) -> Floats:
 
 
 def follow_traffic(
-    alarms: Alarms,
-    scan: Scan,
-    baseline: Baseline,
-    mix: float,
-    dimension: str | None,
-    monitor: Monitor,
+    alarms: Alarms, scan: Scan, mix: float, dimension: str | None, monitor: Monitor
 ) -> None:
     """The two info alerts. `mix` and its `dimension` are those of the newest pane."""
-    settings, span = monitor.alerts, scan.within(monitor.shortest)
-    kind, finding, size = Kind.MIX_SHIFT, None, abs(scan.mix[span, AUC, ALL_TRAFFIC])
-    least = settings.min_size(kind, float(large_loss(AUC, scan.centre[span, AUC, ALL_TRAFFIC])))
-    bar = max(
-        least, _UNUSUAL_MIX * baseline.typical_mix[AUC], 3 * scan.sampling[span, AUC, ALL_TRAFFIC]
-    )
-    enough = scan.weight[span, AUC, ALL_TRAFFIC] >= settings.min_positives
+    settings, span, kind = monitor.alerts, scan.within(monitor.shortest), Kind.MIX_SHIFT
+    at, finding = (span, AUC, ALL_TRAFFIC), None
+    least = settings.min_size(kind, float(large_loss(AUC, scan.centre[at])))
+    bar = max(least, _UNUSUAL_MIX * scan.baseline.typical_mix[AUC], 3 * scan.sampling[at])
+    size, enough = abs(scan.mix[at]), scan.weight[at] >= settings.min_positives
     if enough and min(size, abs(mix)) > bar and dimension:
-        finding = summaries.mix_shifted(scan, baseline, span, dimension)
+        finding = summaries.mix_shifted(scan, span, dimension)
     alarms.latch((kind, OVERALL), scan.end, settings, finding, good=not size > bar / 2)
     if (Kind.AUC_DROP, OVERALL) in alarms.on:
         alarms.on.pop((kind, OVERALL), None)
 
-    shift = partial(_traffic_shift, scan, baseline, monitor)
+    shift = partial(_traffic_shift, scan, monitor)
     finding = shift(span, 1) or shift(span // 2, 1)
     good = not (finding or shift(span, 0.5))
     alarms.latch((Kind.TRAFFIC_SHIFT, OVERALL), scan.end, settings, finding, good=good)
@@ -97,9 +89,7 @@ def _is_crowded(scan: Scan, span: int) -> bool:
     return bool(scan.jackknife[at] > _CROWDED * usual)
 
 
-def _traffic_shift(
-    scan: Scan, baseline: Baseline, monitor: Monitor, span: int, bar: float
-) -> Finding | None:
+def _traffic_shift(scan: Scan, monitor: Monitor, span: int, bar: float) -> Finding | None:
     """`bar` scales every threshold."""
     if scan.residual[span, REPEATS, 0] > bar * max(_REPEATED, 4 * scan.error[span, REPEATS, 0]):
         return summaries.repeated(scan, span)
@@ -112,11 +102,9 @@ def _traffic_shift(
     if is_of_few := _is_crowded(scan, span):  # a second witness, so the rate need be less sure
         sure /= 2
     change = scan.residual[span, rates, 0] / np.maximum(sure, least * centre)
-    rows = scan.weight[span, RATE, 0] * scan.step / scan.lengths[span]
+    busy = scan.weight[span, RATE, 0] * scan.step / scan.lengths[span] / scan.baseline.high_rows
     # Fewer positives alone may well be the model's fault, or the labels'.
-    is_busy = rows > (1 + (_BUSY - 1) * bar) * baseline.high_rows
+    is_busy = busy > 1 + (_BUSY - 1) * bar
     if np.fmin(*change) > bar if value[0] > centre[0] else is_busy and change[0] < -bar:
-        return summaries.rate_moved(
-            scan, baseline, span, is_busy=bool(is_busy), is_of_few=is_of_few
-        )
+        return summaries.rate_moved(scan, span, busy if is_busy else None, is_of_few=is_of_few)
     return None

@@ -41,13 +41,15 @@ def steps_found(residuals, wander, periods):
     """The panes at which the step test warns, on panes with a sampling error of 1."""
     baseline = SimpleNamespace(wander=of_auc(wander**2)[0], periods=range(periods))
     baseline.weight = of_auc(2 * periods)[0]
-    scan = SimpleNamespace(lengths=PANES * HOUR // 2, step=HOUR // 2, period=HOUR)
+    scan = SimpleNamespace(
+        lengths=PANES * HOUR // 2, step=HOUR // 2, period=HOUR, baseline=baseline
+    )
     scan.weight, scan.usual, scan.doubt = of_auc(1.0 * PANES), of_auc(1 / PANES), of_auc(0 * PANES)
     totals, found = np.cumsum(residuals), []
     for end in range(PANES[-1], len(totals)):
         means = (totals[end] - totals[end - PANES]) / PANES
         scan.residual = of_auc(means)
-        lead, warning, _ = drops._step_test(scan, baseline, 1 / PANES)
+        lead, warning, _ = drops._step_test(scan, 1 / PANES)
         if (lead - means > warning).any() and (not found or end > found[-1] + 8):
             found.append(end)
     return found
