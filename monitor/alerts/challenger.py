@@ -188,9 +188,8 @@ class Challengers:
         if release.model != self.incumbent:  # two models also share the pane of a handover
             return trial.until == self.incumbency.seen == end > trial.since + step
         other = self.trials.get(trial.against) if trial.against else None
-        return (
-            release.version is not None and other is not None and other.until == trial.until == end
-        )
+        both_serve = other is not None and other.until == trial.until == end
+        return release.version is not None and both_serve
 
     def forget_versions(self) -> None:
         self.trials = {of: trial for of, trial in self.trials.items() if of.version is None}

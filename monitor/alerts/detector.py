@@ -71,9 +71,8 @@ class Detector:
                 if not lacking(model, length)
             }
             onsets = self.previews.onsets(model, end, monitor)
-            scan = track.judge(
-                end, monitor, pane, onsets, partial(_with_windows, track, end, whole)
-            )
+            finish = partial(_with_windows, track, end, whole)
+            scan = track.judge(end, monitor, pane, onsets, finish)
             if monitor.shortest in whole:
                 track.follow_floors(end, monitor, whole[monitor.shortest].measured)
             self._let_labels_overrule(track, scan, monitor)
@@ -110,9 +109,7 @@ class Detector:
             difference = Difference.of(measured, window[incumbent].measured)
             comparison = Comparison(incumbent, difference.table())
         track = self.rankings.tracks.get(model)
-        usual, change = (
-            _beside_baseline(track, length, measured, monitor) if track else (None, None)
-        )
+        usual, change = _beside_baseline(track, length, measured, monitor)
         if lacks_labels:
             state, change = AlertingState.LABELS_MISSING, None
         elif not has_enough(measured, monitor.alerts):
@@ -188,10 +185,10 @@ def _with_windows(
 
 
 def _beside_baseline(
-    track: RankingTrack, length: int, measured: Measured, monitor: Monitor
+    track: RankingTrack | None, length: int, measured: Measured, monitor: Monitor
 ) -> tuple[MeasureTable | None, Explanation | None]:
     """The usual measures of a window of this length, and why its AUC differs."""
-    if not (baseline := track.baseline(monitor)):
+    if not track or not (baseline := track.baseline(monitor)):
         return None, None
     window, least = observe(measured, by_segment=False), monitor.alerts.min_positives
     scopes, usual = window.sums.scopes, baseline.of_windows(length, monitor.step)
@@ -204,7 +201,6 @@ def _beside_baseline(
     residuals[1:][window.sums.values[WEIGHT, AUC, 1:] < least] = np.nan
     change = explain(scopes, window.sums.rows / window.sums.rows[0], residuals, mix)
     usual[CALIBRATION] = 1 / usual[CALIBRATION]
-    table = MeasureTable(
-        scopes, measured.dimensions, {key: usual[KEYS.index(key)] for key in WATCHED}
-    )
+    watched = {key: usual[KEYS.index(key)] for key in WATCHED}
+    table = MeasureTable(scopes, measured.dimensions, watched)
     return table, change if np.isfinite(change.change) else None

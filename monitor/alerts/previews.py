@@ -61,10 +61,8 @@ class Previews:
         self.closed_until, self.latest = end, {}
         for length in sorted(monitor.lengths.values()):
             windows: dict[str, list[PaneScores]] = defaultdict(list)
-            for block in (
-                of for at, of in reversed(self.panes.items()) if at > pane - length // step
-            ):
-                for model, scores in block.value.items():
+            for at, block in reversed(self.panes.items()):
+                for model, scores in block.value.items() if at > pane - length // step else ():
                     windows[model].append(scores)
             sketches = {
                 model: Sketch.merge([one.sketch for one in panes])

@@ -136,9 +136,8 @@ class RankingTrack(Track):
         anchor = Baseline(self.anchor, self.PRIOR)
         usual = np.isfinite(anchor.on(anchor.centre[AUC], baseline.table.scopes))
         mix = mix_effect(anchor.table, baseline.table, usual.astype(np.float64)).effect
-        return float(
-            zero_if_undefined(anchor.centre[AUC, 0] + mix[AUC, 0] - baseline.centre[AUC, 0])
-        )
+        lost = anchor.centre[AUC, 0] + mix[AUC, 0] - baseline.centre[AUC, 0]
+        return float(zero_if_undefined(lost))
 
     def _review_the_baseline(self, monitor: Monitor) -> None:
         """The anchor is the first week, until a later one is clearly better. Likewise a model keeps

@@ -86,13 +86,8 @@ class ScoreTrack(Track):
             spread = self._spread(scan, usual, panes, monitor)
             self.alarms.follow(spread, scan, monitor.alerts, monitor.shortest)
             self._follow_drift(end, usual, window, monitor)
-        self.learn(
-            end,
-            monitor,
-            sums,
-            None,
-            lambda of: replace(of, sketches=[window.thinned(_KEPT_SCORES)]),
-        )
+        kept = partial(window.thinned, _KEPT_SCORES)
+        self.learn(end, monitor, sums, None, lambda of: replace(of, sketches=[kept()]))
 
     def _spread(
         self, scan: Scan, usual: UsualScores, panes: Sequence[PaneScores], monitor: Monitor

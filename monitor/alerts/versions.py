@@ -90,9 +90,8 @@ class Versions:
         if not suspects:
             return finding
         name = min(suspects)[-1]
-        return replace(
-            finding, version=name, summary=f"{finding.summary}. It began with version {name}"
-        )
+        text = f"{finding.summary}. It began with version {name}"
+        return replace(finding, version=name, summary=text)
 
     @property
     def json(self) -> list[Document]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from monitor.alerts.track import period_length
+from monitor.alerts.baseline import period_length
 from monitor.columns.fates import Outcome, Stream
 from monitor.engine.coverage import Incomplete
 from monitor.engine.engine_state import EngineState
