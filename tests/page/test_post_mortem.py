@@ -167,6 +167,9 @@ def test_example_rows_need_the_token_and_are_in_no_file(browser, stage, tour):
     browser.wait_for("#slices .ids", "user-")
     rows = "[aria-label='Example rows'] td"
     assert browser.texts(f"{rows}:is(:nth-child(5), :nth-child(6))") == ["h4", "0"] * 10
+    browser.click("#slices button[name=pairs]")
+    browser.wait_for("#slices h3", "Worst pairs")
+    assert browser.texts(f"{rows}:is(:nth-child(4), :nth-child(5))") == ["0", "h4", "1", "h4"] * 10
     browser.open(tour.report)
     assert "user-1" not in browser.driver.page_source
 

@@ -74,8 +74,8 @@ export const liveSource = {
   },
   slices: (question, by) =>
     sampled("slices", question, question.within, { by, ...question.periods }),
-  examples(question, where) {
+  rows(kind, question, where) {
     const { start, end } = question.periods;
-    return sampled("examples", question, where, { start, end, limit: 10 });
+    return sampled(kind, question, where, { start, end, limit: 10 });
   },
 };

@@ -8,6 +8,7 @@ import { sliceName } from "./question.js";
 import { asker, source } from "./source.js";
 
 const MOST_COLUMNS = 12;
+const KINDS = { examples: "example rows", pairs: "worst pairs" };
 
 const slicing = { question: null, by: null, rows: null, top: h("div"), bottom: h("div") };
 const reslice = (changes) => drawSlices(Object.assign(slicing, changes).question);
@@ -72,23 +73,26 @@ function sliceTable({ by, slices }) {
 /** They are loaded when asked for and then stay, as a reader may be copying from them. */
 function exampleRows(question, first) {
   const where = question.cause?.where ?? question.within;
-  const onclick = async () =>
-    reslice({ rows: await source.examples(question, where).catch((error) => ({ error })) });
-  const { error, examples, ...answer } = slicing.rows ?? {};
+  const load = async (kind) =>
+    reslice({ rows: await source.rows(kind, question, where).catch((error) => ({ error })) });
+  const { error, pairs, ...answer } = slicing.rows ?? {};
+  const examples = answer.examples ?? pairs?.flatMap((one) => [one.negative, one.positive]);
   const isOfView =
     examples && sliceName(answer.where) === sliceName(where) && answer.monitor === question.monitor;
-  const button = h(
-    "button.more",
-    { name: "examples", onclick },
-    `Show ${isOfView ? "this window's " : ""}example rows of ${sliceName(where)}`,
+  const buttons = Object.entries(KINDS).map(([name, words]) =>
+    h(
+      "button.more",
+      { name, onclick: () => load(name) },
+      `Show ${isOfView ? "this window's " : ""}${words} of ${sliceName(where)}`,
+    ),
   );
   if (error?.status === 403)
     return [
       note("To see rows, open the address that ", h("code", "aucmon link"), " prints."),
-      button,
+      ...buttons,
     ];
   if (!isOfView)
-    return [error && note(`The sample cannot be read just now (${error.message}).`), button];
+    return [error && note(`The sample cannot be read just now (${error.message}).`), ...buttons];
   const known = Object.keys(examples[0]?.features ?? {});
   const names = [...new Set([...first, ...known])]
     .filter((name) => known.includes(name))
@@ -100,11 +104,12 @@ function exampleRows(question, first) {
     precise(label),
     ...names.map((name) => h("bdi", String(features[name] ?? "–"))),
   ]);
+  const title = pairs ? "Worst pairs, each a negative over a positive," : "Example rows";
   return [
-    h("h3", `Example rows of ${sliceName(where)}, ${period(answer.start, answer.end)}`),
+    h("h3", `${title} of ${sliceName(where)}, ${period(answer.start, answer.end)}`),
     rows.length
       ? table("Example rows", ["Id", "Time", "Score", "Label", ...names], rows)
       : note("The sample has none."),
-    button,
+    ...buttons,
   ];
 }
