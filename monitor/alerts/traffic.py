@@ -77,16 +77,16 @@ def follow_traffic(
     finding = shift(span, 1) or shift(span // 2, 1)
     good = not (finding or shift(span, 0.5))
     alarms.latch((Kind.TRAFFIC_SHIFT, OVERALL), scan.end, settings, finding, good=good)
-    if finding and _is_crowded(scan, span):  # a longer span would dilute the bots' traces
-        for kind in DROPS:
+    if finding and _is_crowded(scan, span, monitor):  # a longer span would dilute the bots' traces
+        for kind in (one for one in DROPS if (one, OVERALL) not in alarms.on):
             alarms.spend((kind, OVERALL), int(scan.starts[span]))
 
 
-def _is_crowded(scan: Scan, span: int) -> bool:
+def _is_crowded(scan: Scan, span: int, monitor: Monitor) -> bool:
     """Whether a few users have an outsize part of the positives, by the jackknife over users."""
     at = span, CALIBRATION, ALL_TRAFFIC
     usual = scan.value[at] * max(1 / scan.weight[at], scan.usual[at] / scan.centre[at])
-    return bool(scan.jackknife[at] > _CROWDED * usual)
+    return bool(monitor.impressions.fields.user and scan.jackknife[at] > _CROWDED * usual)
 
 
 def _traffic_shift(scan: Scan, monitor: Monitor, span: int, bar: float) -> Finding | None:
@@ -99,8 +99,8 @@ def _traffic_shift(scan: Scan, monitor: Monitor, span: int, bar: float) -> Findi
     value, centre = scan.value[span, rates, 0], scan.centre[span, rates, 0]
     errors = np.sqrt(scan.usual + scan.wander)[span, rates, 0]
     sure = scan.thresholds(RATE, _INTERVAL)[span, 0] * errors
-    if is_of_few := _is_crowded(scan, span):  # a second witness, so the rate need be less sure
-        sure /= 2
+    if is_of_few := _is_crowded(scan, span, monitor):
+        sure /= 2  # that is a second witness
     change = scan.residual[span, rates, 0] / np.maximum(sure, least * centre)
     busy = scan.weight[span, RATE, 0] * scan.step / scan.lengths[span] / scan.baseline.high_rows
     # Fewer positives alone may well be the model's fault, or the labels'.

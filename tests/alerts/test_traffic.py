@@ -44,6 +44,16 @@ def test_click_bots_lower_the_auc_and_are_only_described(story):
     assert "The positive rate rose" in said and "crowd on a few users" in said
 
 
+def test_click_bots_take_no_evidence_from_a_drop_that_is_firing(story):
+    story.play(2, Conditions(skill=0.6))
+    bots = clicking(pl.col("user_id").str.starts_with("bot"), 0.5)
+    last = story.play(2, Conditions(skill=0.6), lambda of: extra(of, 0.04, user_id=BOT), bots)[-1]
+    assert "crowd" in alert_of(last, "traffic_shift")["summary"]
+    spent = story.engine.detector.rankings.tracks["v1"].alarms.spent_until
+    assert "auc_drop" not in {kind for kind, _ in spent}
+    assert story.episodes("auc_drop")[-1]["ended_at"] is None
+
+
 def test_a_scraper_is_only_described(story):
     during = story.play(2, change=lambda rows: extra(rows, 1, user_id=BOT))
     assert not DROPS & {kind for kind, _ in alerts_in(during)}
