@@ -84,6 +84,7 @@ class KafkaFetcher:
         self._decoder = ChunkDecoder(monitors, threads)
         self._client: Client | None = None
         self._at: Places = {}
+        self._gathered_from: Places = {}  # where it was `_at` before it last gathered
         self._unread: dict[Partition, list[Fetched]] = {}  # each ends where the client is `_at`
         self._is_stale = self._has_a_backlog = False
 
@@ -135,7 +136,7 @@ class KafkaFetcher:
                 self._has_a_backlog
                 and not done
                 and time.monotonic() < deadline
-                and request.starts.keys().isdisjoint(self._unread)
+                and self._is_running_out(report)
             ):
                 self._gather(client, report, 1, _GO_ON_SECONDS)
             elif len(running) <= self._threads and (one := self._start(request, running, done)):
@@ -147,10 +148,20 @@ class KafkaFetcher:
                 rows[chunk.topic] += chunk.rows - chunks.CHUNK_ROWS
                 yield chunk
 
+    def _is_running_out(self, report: FetchReport) -> bool:
+        """Whether the threads have all that is left, and that is of the last gathering alone.
+
+        A thread gives back most of what it takes, so otherwise a whole backlog would be fetched.
+        """
+        return report.starts.keys().isdisjoint(self._unread) and all(
+            at.offset >= self._gathered_from.get(of, at).offset
+            for of, at in (report.starts | report.ends).items()
+        )
+
     def _start(
         self, request: FetchRequest, running: Sequence[_Running], done: set[str]
     ) -> _Running | None:
-        """A thread's share of the topic that has waited longest."""
+        """A thread's share of the topic that has waited longest, the older fetches first."""
         busy = {partition for one in running for partition in one.partitions}
         waiting = [of for of in self._unread if of in request.starts and of[0] not in done]
         if not (free := [partition for partition in waiting if partition not in busy]):
@@ -161,6 +172,7 @@ class KafkaFetcher:
         sharing = min(self._threads, size // _LEAST_SHARE_BYTES + 1)
         own = free[: -(-(len(free) + sum(of[0] == topic for of in busy)) // sharing)]
         fetches = [(of[1], fetched) for of in own for fetched in self._unread.pop(of)]
+        fetches.sort(key=lambda one: one[1].start >= self._gathered_from[topic, one[0]].offset)
         return _Running(topic, own, self._decoder.start(topic, fetches, request.now))
 
     def _finish(self, running: _Running, report: FetchReport) -> Chunk | None:
@@ -181,7 +193,7 @@ class KafkaFetcher:
 
     def _gather(self, client: Client, report: FetchReport, enough: int, seconds: float) -> None:
         """Decoded singly, a record would cost a hundred times more."""
-        deadline, size = time.monotonic() + seconds, 0
+        deadline, size, self._gathered_from = time.monotonic() + seconds, 0, dict(self._at)
         try:
             while (
                 enough > 0 and size < _BACKLOG_BYTES and (left := deadline - time.monotonic()) > 0

@@ -116,3 +116,26 @@ def test_threads_read_each_record_once_and_each_partition_in_order(monkeypatch, 
     reader.close()
     assert sorted(scores) == [*range(700)]
     assert all(own == sorted(own) for own in times.values())
+
+
+@pytest.mark.parametrize(("partitions", "threads"), [(1, 1), (2, 2), (4, 2)])
+def test_a_backlog_is_fetched_no_faster_than_it_is_decoded(monkeypatch, partitions, threads):
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 3)
+    monkeypatch.setattr(chunks, "_LEAST_CHUNK_BYTES", 1)
+    monkeypatch.setattr(fetcher, "_LEAST_SHARE_BYTES", 1)
+    monkeypatch.setattr(fetcher, "_BACKLOG_BYTES", 1)
+    monkeypatch.setattr(fetcher, "_ANSWER_SECONDS", 60)
+    kafka = FakeKafka(START + 10 * MINUTE, rows=partitions)
+    kafka.batches_a_fetch = 8
+    for _ in range(80):
+        kafka.send("rows", [b'{"ts": %d, "score": 1, "label": 0}' % START] * 3 * partitions)
+    monitor, client = Monitor.model_validate(ROWS), FakeClient(kafka)
+    reader = KafkaFetcher(lambda: client, [monitor], threads)
+    places = {("rows", number): Place(0) for number in range(partitions)}
+    for _ in range(10):
+        trackers = {(monitor.name, one): Tracker(MINUTE, LONG_AGO, {}) for one in monitor.streams}
+        ends = reader.fetch(FetchRequest(places, 1, False, trackers, kafka.now)).report.ends
+        assert ends
+        places = places | ends
+        assert max(client._offsets[of] - at.offset for of, at in places.items()) <= 2 * 8 * 3
+    reader.close()
