@@ -14,7 +14,7 @@ import polars as pl
 from monitor.columns.compiled import Ints
 from monitor.config.formats import Format, SchemaSource
 from monitor.decode.batch import Decoded
-from monitor.decode.errors import BadSchema
+from monitor.decode.errors import BadSchema, DecodeLater
 from monitor.decode.formats.registry import Registry
 from monitor.decode.framing import NO_SCHEMA, message_path, unframe
 from monitor.decode.messages import Messages
@@ -28,6 +28,7 @@ Decode = Callable[[Messages], Decoded]
 
 MAX_UNKNOWN_IDS = 32  # asked about for one batch: garbage has an id a message
 _ASK_AGAIN_SECONDS = 10
+_SLOW_SECONDS = 1
 _MAX_DECODERS = 1000
 
 
@@ -43,6 +44,7 @@ class SchemaDecoder:
         self._decoder = lru_cache(_MAX_DECODERS)(self._build)
         self._unknown: dict[int, float] = {}
         self._finding = threading.Lock()  # so that the registry is asked once
+        self._failure, self._failing_until = "", 0.0
 
     def decode(self, messages: Messages) -> list[tuple[Ints, Decoded]]:
         """A part for each schema, with its rows; at least one. May raise DecodeLater."""
@@ -84,7 +86,10 @@ class SchemaDecoder:
         return self._decoder(number, kind) if known else _refusal(Reason.UNKNOWN_SCHEMA)
 
     def _fetch(self, number: int) -> None:
+        """A slow failure stands for a moment, or each thread in turn would wait for its own."""
         assert self._registry
+        if (asked_at := time.monotonic()) < self._failing_until:
+            raise DecodeLater(self._failure)
         try:
             if not (schema := self._registry.schema(number)):
                 self._unknown[number] = time.monotonic() + _ASK_AGAIN_SECONDS
@@ -95,6 +100,10 @@ class SchemaDecoder:
         except BadSchema as problem:
             log.error("schema %d at %s: %s", number, self._source.registry, problem)
             self._schemas[number] = None
+        except DecodeLater as problem:
+            if (now := time.monotonic()) - asked_at > _SLOW_SECONDS:
+                self._failure, self._failing_until = str(problem), now + _SLOW_SECONDS
+            raise
 
     def _build(self, number: int, kind: int) -> Decode:
         schema = self._schemas[number]

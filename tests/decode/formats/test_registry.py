@@ -4,10 +4,12 @@ import ssl
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import fastavro
 import pytest
 
+from monitor.decode.formats import schemas
 from monitor.decode.formats.schemas import MAX_UNKNOWN_IDS
 from monitor.decode.topic import DecodeLater, TopicDecoder
 from monitor.errors import UserError
@@ -41,6 +43,21 @@ def test_an_outage_is_waited_out_and_loses_no_record(registry, failure):
     registry.failure = None
     assert len(decode_with(decoder, [message(1)])[0].events) == 1
     assert registry.asked == ["/schemas/ids/1"] * 2
+
+
+def test_threads_do_not_each_wait_for_a_slow_registry_to_fail(registry, monkeypatch):
+    """By this clock, each question takes five seconds."""
+    idle = []
+    clock = SimpleNamespace(monotonic=lambda: 5 * len(registry.asked) + sum(idle))
+    monkeypatch.setattr(schemas, "time", clock)
+    decoder, registry.failure = TopicDecoder([layout(registry)]), (504, {})
+    for _ in range(3):
+        with pytest.raises(DecodeLater, match="status 504"):
+            decode_with(decoder, [message(1)])
+    assert len(registry.asked) == 1
+    registry.failure = None
+    idle.append(2)
+    assert len(decode_with(decoder, [message(1)])[0].events) == 1
 
 
 def test_with_the_registry_gone_known_schemas_still_serve():
