@@ -1,6 +1,7 @@
 """The program of a helper process. It ends when the process that started it does."""
 
 import mmap
+import signal
 import sys
 from array import array
 from contextlib import suppress
@@ -18,5 +19,8 @@ def serve(connection: Connection, shared: memoryview) -> None:
 
 
 if __name__ == "__main__":
+    # systemd signals every process of a service, and the daemon has yet to finish its work.
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        signal.signal(number, signal.SIG_IGN)
     socket, memory = map(int, sys.argv[1:])
     serve(Connection(socket), memoryview(mmap.mmap(memory, 0)))

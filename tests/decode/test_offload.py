@@ -3,9 +3,11 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -39,7 +41,8 @@ def helpers_of(pid):
 
 
 @pytest.fixture(autouse=True)
-def no_helpers_yet():
+def no_helpers_yet(monkeypatch):
+    monkeypatch.setattr(offload, "_none_until", 0.0)
     offload._idle.clear()
 
 
@@ -101,3 +104,39 @@ def test_a_helper_ends_when_its_parent_is_killed_and_runs_nothing_from_the_folde
         assert "numpy" not in Path(f"/proc/{helper}/maps").read_text()
         parent.kill()
         assert parent.communicate(timeout=60)[1] == b""  # the helper held standard error open
+
+
+def test_a_helper_that_cannot_start_is_tried_once_in_a_while(monkeypatch, caplog, tmp_path):
+    with monkeypatch.context() as broken:
+        broken.setattr(sys, "executable", str(tmp_path / "python"))
+        for _ in range(3):
+            assert numbers_in(offloaded(CUT, wide(range(1000)))) == [*range(1000)]
+    assert len(caplog.records) == 1
+    later = time.monotonic() + 3600
+    monkeypatch.setattr(offload, "time", SimpleNamespace(monotonic=lambda: later))
+    offloaded(CUT, wide(range(1000)))
+    assert helpers_of(os.getpid())
+
+
+def test_a_helper_works_on_when_the_whole_service_is_told_to_stop(caplog):
+    offloaded(CUT, wide(range(1000)))
+    [helper] = helpers_of(os.getpid())
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        os.kill(helper, number)
+    offloaded(CUT, wide(range(1000)))
+    assert (helpers_of(os.getpid()), caplog.records) == ([helper], [])
+
+
+def test_a_path_object_in_the_programs_search_path_is_passed_over(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])
+    assert numbers_in(offloaded(CUT, wide(range(1000)))) == [*range(1000)]
+    assert helpers_of(os.getpid())
+
+
+@pytest.mark.parametrize("name", [None, "uwsgi"])
+def test_a_program_that_embeds_python_is_not_run_again(monkeypatch, tmp_path, name):
+    (host := tmp_path / "uwsgi").write_text('#!/bin/sh\n: > "$0.ran"')
+    host.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", name and str(host))
+    assert numbers_in(offloaded(CUT, wide(range(1000)))) == [*range(1000)]
+    assert list(tmp_path.iterdir()) == [host]
