@@ -21,7 +21,7 @@ from monitor.config.features import MOST_FEATURES, FeatureNames
 from monitor.config.paths import Having, Step, parse_path, spell_path
 from monitor.decode import untyped, values
 from monitor.decode.layout import Layout
-from monitor.decode.unparsed import Kind, Unparsed
+from monitor.decode.unparsed import Kind, Known, Unparsed
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,7 @@ Top = Mapping[str, Column] | Unparsed  # some records, as their top-level fields
 
 _MOST_DEPTH, _LONGEST_NAME, _MOST_KEYS = 8, 249, 4 * MOST_FEATURES
 _NOTHING: dict[str, Any] = {}
+_NO_KEYS = Known({})
 
 
 class FeatureFinder:
@@ -49,19 +50,22 @@ class FeatureFinder:
         self._lists = {spell_path(parse_path(name)) for name in layout.explode}
         self.names = dict.fromkeys(one.name for one in layout.features if not one.is_pattern)
         self._is_full = False
-        self._keys: dict[str, dict[str, Kind]] = {}  # of JSON objects, by their path
+        self._keys: dict[str, Known] = {}  # of JSON objects, by their path
 
     def may_hold(self, column: str) -> bool:
         """Whether a top-level field may be a feature, or have one in it."""
         return self._leads_on(column) or any(steps[0] == column for steps in self._by_steps)
 
     def find(self, records: Top, places: Ints) -> Iterator[tuple[str, Column]]:
-        """Each feature with its values. `places` are the rows' positions in the exploded lists."""
+        """Each feature with its values. `places` are the rows' positions in the exploded lists.
+
+        One comes twice if some records nest it and others have its whole path as a key.
+        """
         top = self._fields("", records) if isinstance(records, Unparsed) else records
         for name, column in top.items():
             yield from self._within(name, column, places, 0)
         for steps in self._by_steps:
-            if (first := str(steps[0])) in top and spell_path(steps) not in top:
+            if (first := str(steps[0])) in top:
                 values = _as_list(top[first])
                 for done in range(1, len(steps)):
                     values = self._exploded(spell_path(steps[:done]), values, places)
@@ -70,17 +74,16 @@ class FeatureFinder:
 
     def _fields(self, prefix: str, objects: Unparsed) -> Mapping[str, Column | Unparsed]:
         """Their keys are remembered, as the next objects will have the same."""
-        known = self._keys.get(prefix, {})
+        known = self._keys.get(prefix, _NO_KEYS)
         if (quickly := objects.fields(known)) is not None:
             return quickly
         fields = fields_of(objects.values())
-        if len(known) < _MOST_KEYS and len(self._keys) < MOST_FEATURES:
-            self._keys[prefix] = known | {
-                key: _kind_of(column, known.get(key))
-                if self._leads_on(prefix + key)
-                else "unparsed"
-                for key, column in fields.items()
-            }
+        if len(known.kinds) < _MOST_KEYS and len(self._keys) < MOST_FEATURES:
+            kinds = dict(known.kinds)
+            for key, column in fields.items():
+                is_read = self._leads_on(prefix + key)
+                kinds[key] = _kind_of(column, kinds.get(key)) if is_read else "unparsed"
+            self._keys[prefix] = known if kinds == known.kinds else Known(kinds)
         return fields
 
     def _leads_on(self, path: str) -> bool:

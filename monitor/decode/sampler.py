@@ -104,8 +104,10 @@ class Sampler:
         texts = {of: events.texts[of] for of in events.texts.keys() & {"version"}}
         texts = {**events.segments, **texts}
         cells = {name: cells_of_texts(of[at], words) for name, of in texts.items()}
-        found = self.finder.find(top, picked - np.searchsorted(owners, owners[picked]))
-        features = {name: cells_of(column, words, typed=typed) for name, column in found}
+        features: dict[str, Keys] = {}
+        for name, found in self.finder.find(top, picked - np.searchsorted(owners, owners[picked])):
+            own, before = cells_of(found, words, typed=typed), features.get(name)
+            features[name] = own if before is None else np.where(before == NULL, own, before)
         for one in layout.features:
             if one.field in layout.computed_features:
                 column = rows.read(one.field, lambda same: same).gather(picked)

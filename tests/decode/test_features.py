@@ -1,5 +1,6 @@
 """Features are found in every shape and format, and only sampled rows are decoded for them."""
 
+import gc
 import io
 import json
 import random
@@ -7,6 +8,7 @@ import subprocess
 import sys
 
 import fastavro
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
@@ -20,8 +22,9 @@ from monitor.config.monitors import Monitor
 from monitor.decode.features import FeatureFinder, cells_of, fields_of
 from monitor.decode.layout import Layout, plan_of
 from monitor.decode.sampler import Sampler
+from monitor.decode.topic import TopicDecoder
 from monitor.decode.unparsed import Unparsed
-from tests.support.decoding import decode
+from tests.support.decoding import decode, decode_with
 from tests.support.engines import START
 from tests.support.features import STEP, rows, samples, section
 
@@ -240,3 +243,29 @@ def test_records_are_read_alike_whatever_keys_and_types_came_before(seed):
         records = [record(oddity) for _ in range(10)]
         texts = Unparsed([json.dumps(one).encode() for one in records])
         assert cells(remembering, texts) == cells(plain, fields_of(records)) != {}
+
+
+def test_a_feature_is_read_whether_a_record_nests_it_or_spells_its_path():
+    layout = Layout.of(monitor_of(["u.id", "l[0]"]), Stream.IMPRESSIONS).for_topic("a")
+    decoder, nested, flat = (
+        TopicDecoder([layout]),
+        {"u": {"id": 1}, "l": [2]},
+        {"u.id": 1, "l[0]": 2},
+    )
+    for batch in [nested], [flat], [nested], [flat, nested]:
+        records = [{"id": at, "ts": START, "score": 0.5} | of for at, of in enumerate(batch)]
+        found = by_id(decode_with(decoder, records)[0].samples)
+        assert list(found.values()) == [{"u.id": 1, "l[0]": 2}] * len(batch)
+
+
+def test_a_map_that_keeps_gaining_keys_keeps_one_parser():
+    def parsers():
+        gc.collect()
+        return len(msgspec.Struct.__subclasses__())
+
+    finder = FeatureFinder(Layout.of(monitor_of(["m.*"]), Stream.IMPRESSIONS))
+    before = parsers()
+    for key in range(30):
+        found = dict(finder.find(Unparsed([b'{"m": {"k%d": 1}}' % key]), np.zeros(1, np.int64)))
+        assert list(found[f"m.k{key}"]) == [1]
+    assert parsers() <= before + 3
