@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from monitor.commands.process import tune_process
+from monitor.commands.cli import tune_process
 from tests.support.apache_kafka import ApacheKafka
 from tests.support.brokers import Brokers
 from tests.support.certificates import make_certificates

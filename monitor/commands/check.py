@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from monitor.columns.fates import Stream
-from monitor.commands.file_arguments import datasets_of
+from monitor.commands.inputs import datasets_of
 from monitor.config.file import Config, load_config
 from monitor.config.monitors import Monitor
 from monitor.errors import UserError, printable
@@ -18,7 +18,7 @@ USELESS = 1
 _LABEL_RECORDS = 5  # for each record of impressions: labels are to be followed for longer
 
 
-def main(arguments: Namespace) -> int:
+def check(arguments: Namespace) -> int:
     config = load_config(arguments.config)
     monitors = [config.monitor(arguments.monitor)] if arguments.monitor else config.monitors
     print(printable(f"{arguments.config} is valid: {', '.join(one.name for one in monitors)}"))

@@ -23,7 +23,7 @@ from monitor.times import DAY, now_ms
 _HEALTHY, _SCENES = replace(LEARNING, hours=4), 33
 
 
-def main(_: Namespace) -> int:
+def compile(_: Namespace) -> int:
     print("Compiling, which takes some seconds if it has not been done yet.", flush=True)
     logging.getLogger("monitor").setLevel(logging.ERROR)
     compileall.compile_dir(Path(monitor.__file__).parent, quiet=2)

@@ -26,7 +26,7 @@ from monitor.times import HOUR
 log = logging.getLogger(__name__)
 
 
-def main(arguments: Namespace) -> int:
+def demo(arguments: Namespace) -> int:
     if not arguments.speed > 0:
         raise UserError("--speed should be above 0")
     stopping = threading.Event()

@@ -37,7 +37,7 @@ class _Answer(msgspec.Struct):
     wait: str | None = None
 
 
-def main(arguments: Namespace) -> int:
+def gate(arguments: Namespace) -> int:
     if not (arguments.model or arguments.version):
         raise UserError("name the candidate, with --model or --version")
     opener, request = _opener(arguments), _request(arguments)

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from monitor.commands.file_arguments import dataset_of
+from monitor.commands.inputs import dataset_of
 from monitor.config.base import KeyProblem
 from monitor.config.file import explain
 from monitor.config.kafka import Kafka
@@ -26,7 +26,7 @@ _RECORDS = 20_000
 _SECRET = re.compile(r"password|secret|token(?!_url)")
 
 
-def main(arguments: Namespace) -> int:
+def init(arguments: Namespace) -> int:
     shown, since = _sample(arguments, "impressions", now_ms() - HOUR)
     labelled = shown if arguments.labels == arguments.impressions else None
     if arguments.labels and labelled is None:

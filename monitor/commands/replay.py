@@ -10,9 +10,8 @@ import msgspec
 
 from monitor.backend import Backend
 from monitor.columns.fates import Stream
-from monitor.commands.cluster_arguments import backend_of
-from monitor.commands.file_arguments import datasets_of
-from monitor.commands.progress import progress_bar
+from monitor.commands.inputs import backend_of, datasets_of
+from monitor.commands.terminal import progress_bar
 from monitor.config.file import load_config
 from monitor.config.monitors import Monitor
 from monitor.engine.engine import Engine
@@ -37,7 +36,7 @@ _NAMES = {"end": 20, "monitor": 10, "model": 10, "window": 6}
 _WIDTHS = {key: 16 if key == "auc_ci" else max(6, len(key)) for key in HEADLINE}
 
 
-def main(arguments: Namespace) -> int:
+def replay(arguments: Namespace) -> int:
     config = load_config(arguments.config)
     monitors = [config.monitor(arguments.monitor)] if arguments.monitor else config.monitors
     sources = datasets_of(arguments)

@@ -5,7 +5,7 @@ import shlex
 import kubernetes_validate
 import yaml
 
-from monitor.commands.cli import parser
+from monitor.commands.arguments import parser
 from monitor.config.file import load_config
 from tests.deploy.stack import DEPLOY
 

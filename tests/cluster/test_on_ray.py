@@ -191,7 +191,7 @@ def test_bad_addresses_and_a_missing_extra_are_refused_in_one_line(offline, rows
 def test_the_single_process_imports_nothing_of_the_cluster(rows):
     program = """
 import sys
-import monitor.commands.replay, monitor.commands.run, monitor.daemon.daemon
+import monitor.commands.replay, monitor.commands.operations, monitor.daemon.daemon
 from monitor.commands.cli import main
 try:
     main()

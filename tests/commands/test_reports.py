@@ -13,7 +13,7 @@ import pytest
 from pytest import approx
 
 from monitor.commands import cli
-from monitor.commands.report_arguments import EXTRAS
+from monitor.commands.arguments import EXTRAS
 from monitor.config.measures import Extra, MeasureSettings
 from tests.evaluation.test_compare import two_scores
 from tests.measures.rows import random_rows, report_of

@@ -14,7 +14,7 @@ import confluent_kafka
 import polars as pl
 import pytest
 
-from monitor.commands.logs import _ToStandardError
+from monitor.commands.terminal import _ToStandardError
 from monitor.config.file import Config
 from monitor.daemon.daemon import Daemon as InProcess
 from monitor.errors import UserError

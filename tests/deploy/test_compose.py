@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from monitor.commands.cli import parser
+from monitor.commands.arguments import parser
 from monitor.demo.story import MONITOR, TOPICS
 from tests.deploy.stack import DEPLOY
 from tests.support.programs import in_process, program

@@ -1,9 +1,11 @@
-"""Logs, which go to standard error."""
+"""What commands write to standard error: logs, and a progress bar where that is a terminal."""
 
 import contextlib
 import json
 import logging
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from monitor.errors import printable
 from monitor.times import format_time
@@ -30,3 +32,19 @@ class _ToStandardError(logging.Handler):
 def start_logging(style: str = "plain") -> None:
     logging.basicConfig(handlers=[_ToStandardError(style)], format="%(message)s", force=True)
     logging.getLogger("monitor").setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bar(name: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with the share that is done."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task(escape(name), total=1)
+        yield lambda done: bar.update(task, completed=done)
