@@ -13,8 +13,7 @@ from typing import TextIO
 
 from monitor.backend import Found, LocalBackend
 from monitor.cluster.actors import ActorGroup, Cluster, WorkerPool
-from monitor.cluster.files import RemoteFile
-from monitor.cluster.readers import RemoteFetchers
+from monitor.cluster.readers import RemoteFetchers, RemoteFile
 from monitor.cluster.sharded_store import sharded_stores
 from monitor.config.monitors import Monitor
 from monitor.decode.extract import Layout

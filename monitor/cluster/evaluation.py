@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.cluster.actors import Cluster, WorkerPool
-from monitor.cluster.copies import Original
 from monitor.cluster.measuring import measure_shards
 from monitor.cluster.partitioning import by_user
+from monitor.cluster.readers import Original
 from monitor.cluster.shard_window import Outline, Window
 from monitor.cluster.worker import Scatter
 from monitor.columns.events import Events

@@ -18,11 +18,10 @@ from monitor.cluster.split_requests import SplitRequests
 from monitor.config.measures import MeasureSettings
 from monitor.measures.compute import Sums, finish
 from monitor.measures.estimates import Tally
+from monitor.measures.list_means import Requests, Users
 from monitor.measures.measured import Measured
 from monitor.measures.pointwise import ScoreType
-from monitor.measures.request_lists import Requests
 from monitor.measures.sketch import Classes
-from monitor.measures.user_lists import Users
 from monitor.windows.rows import ALL_TRAFFIC
 
 

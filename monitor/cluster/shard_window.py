@@ -13,10 +13,9 @@ from monitor.columns.compiled import Keys
 from monitor.config.measures import MeasureSettings
 from monitor.measures.compute import has_a_user
 from monitor.measures.groups import groups_with_a_positive
+from monitor.measures.list_means import Requests, Users, measure_requests, measure_users
 from monitor.measures.pointwise import RowSums, sum_rows
-from monitor.measures.request_lists import Requests, measure_requests
 from monitor.measures.sketch import Sketch
-from monitor.measures.user_lists import Users, measure_users
 from monitor.measures.weights import with_sampling_undone
 from monitor.windows.rows import Ranked
 

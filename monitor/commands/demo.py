@@ -17,8 +17,7 @@ from rich.text import Text
 from monitor.config.file import Config, explain
 from monitor.daemon.daemon import Daemon
 from monitor.demo.broker import CLIENT_OPTIONS, MockBroker, Sender
-from monitor.demo.player import play
-from monitor.demo.screen import screen
+from monitor.demo.player import play, screen
 from monitor.demo.story import MONITOR, TOPICS, Scene
 from monitor.errors import UserError
 from monitor.times import HOUR

@@ -17,8 +17,7 @@ from monitor.config.secrets import with_secrets
 from monitor.config.streams import Source
 from monitor.errors import UserError
 from monitor.preflight.documents import Document, TopicDocuments
-from monitor.preflight.draft import draft_monitor
-from monitor.preflight.guesses import FILL_IN, Guess, Tree, as_yaml
+from monitor.preflight.draft import FILL_IN, Guess, Tree, as_yaml, draft_monitor
 from monitor.sources.live import stretch_of
 from monitor.times import HOUR, now_ms
 

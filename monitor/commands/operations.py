@@ -10,8 +10,7 @@ from monitor.commands.inputs import backend_of
 from monitor.commands.terminal import start_logging
 from monitor.config.file import Config, load_config
 from monitor.errors import UserError
-from monitor.state.requests import Accept, ask
-from monitor.state.token import read_token
+from monitor.state.control import Accept, ask, read_token
 
 log = logging.getLogger(__name__)
 

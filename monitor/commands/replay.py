@@ -16,12 +16,10 @@ from monitor.config.file import load_config
 from monitor.config.monitors import Monitor
 from monitor.engine.engine import Engine
 from monitor.engine.funnel import Funnel
-from monitor.engine.releases import Releases
 from monitor.engine.results import Result
-from monitor.engine.snapshot import MonitorSnapshot
+from monitor.engine.snapshot import MonitorSnapshot, Releases
 from monitor.errors import UserError
-from monitor.export.episodes import episode_list
-from monitor.export.gates import gate_list
+from monitor.export.replay_text import episode_list, gate_list
 from monitor.export.tables import HEADLINE, cell, line
 from monitor.export.tidy import ResultsFile, write_episodes
 from monitor.measures.catalog import MEASURES

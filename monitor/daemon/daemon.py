@@ -17,7 +17,6 @@ from monitor.daemon.checkpoints import Checkpointer
 from monitor.daemon.details import Details
 from monitor.daemon.memory import Budget
 from monitor.daemon.pipeline import Pipeline
-from monitor.daemon.reloading import refuse_unsafe
 from monitor.daemon.routes import routes
 from monitor.engine.results import Result
 from monitor.engine.snapshot import Snapshot
@@ -25,13 +24,13 @@ from monitor.errors import UserError, did_you_mean
 from monitor.export.http import Listener
 from monitor.measures.measured import MeasureTable
 from monitor.rows.row_store import RowsLost
-from monitor.sources.live import require_a_source
-from monitor.state import requests
+from monitor.sources.live import check_feed, require_a_source
+from monitor.state import control
+from monitor.state.changes import refuse_new_meaning, settings_of
+from monitor.state.control import Accept, Answer, token_of
 from monitor.state.directory import StateDirectory
 from monitor.state.folder import Damaged
-from monitor.state.requests import Accept, Answer
 from monitor.state.saved import Saved
-from monitor.state.token import token_of
 
 log = logging.getLogger(__name__)
 
@@ -165,10 +164,10 @@ class Daemon:
                 if stopping.is_set():
                     return
         self._details.compute_what_is_wanted(self._pipeline.engines)
-        for path, request in requests.take(self._directory.path):
+        for path, request in control.take(self._directory.path):
             reply = self._accept(request)
             with contextlib.suppress(OSError):
-                requests.answer(path, reply)
+                control.answer(path, reply)
         self._tend()
 
     def _tend(self, *, publish: bool = True) -> None:
@@ -240,7 +239,7 @@ class Daemon:
         """The same way as a restart, but the listener stays up and nothing is read back."""
         try:
             config = self._load_config()
-            refuse_unsafe(self._config, config)
+            _refuse_unsafe(self._config, config)
             self.listener.secure(config.web)
         except UserError as error:
             log.error("the running config stays: %s", error)
@@ -265,3 +264,20 @@ class Daemon:
                 log.warning("%s; the old state is kept in %s", gone, self._directory.copy_aside())
             except UserError as error:
                 log.warning("%s, and its state is dropped: %s", gone, error)
+
+
+def _refuse_unsafe(old: Config, new: Config) -> None:
+    """Raises every UserError that starting with `new` would, while there is still a way back."""
+    for key, same in (
+        ("listen", new.listen == old.listen),
+        ("state.directory", new.state.directory == old.state.directory),
+        ("tables", new.tables == old.tables),
+        ("log_format", new.log_format == old.log_format),
+    ):
+        if not same:
+            raise UserError(f"{key} can change only with a restart")
+    running = {monitor.name: settings_of(monitor) for monitor in old.monitors}
+    for monitor in new.monitors:
+        if monitor.name in running:
+            refuse_new_meaning(monitor, running[monitor.name])
+    check_feed(new)  # the files that it names may have changed though it has not

@@ -1,5 +1,6 @@
 """What each path serves. All are read-only."""
 
+from collections.abc import Iterator, Mapping
 from functools import partial
 from http import HTTPStatus
 from typing import Protocol
@@ -7,9 +8,10 @@ from typing import Protocol
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from monitor.daemon.gates import served_gates
-from monitor.daemon.results import served_results
+from monitor.engine.incidents import incidents
+from monitor.engine.past import NOT_KEPT, past_result
 from monitor.engine.results import Result
-from monitor.engine.snapshot import Snapshot
+from monitor.engine.snapshot import MonitorSnapshot, Snapshot
 from monitor.errors import UserError
 from monitor.export import json_api
 from monitor.export.http import Refused, Reply, Request, Route, Routes, json_route
@@ -19,7 +21,8 @@ from monitor.export.scrape import Scraper
 from monitor.measures.measured import Document, MeasureTable
 from monitor.page import document
 from monitor.page.status_json import daemon_status
-from monitor.times import now_ms
+from monitor.page.verdict import of_result
+from monitor.times import format_time, now_ms
 
 _SERIES = "monitor", "model", "window", "wait"
 _HISTORY = "monitor", "wait", "dimension", "segment"
@@ -41,7 +44,7 @@ def routes(daemon: Served) -> Routes:
         **_page_routes(),
         **sample_routes(lambda: daemon.snapshot),
         "/metrics": lambda _: _metrics(daemon, scraper),
-        "/api/results": json_route(lambda of: served_results(daemon.snapshot, of), *_SERIES, "end"),
+        "/api/results": json_route(lambda of: _results(daemon.snapshot, of), *_SERIES, "end"),
         "/api/details": json_route(partial(_details, daemon), *_SERIES),
         "/api/status": json_route(
             lambda _: daemon_status(daemon.snapshot, now_ms(), turning=daemon.is_turning())
@@ -100,3 +103,36 @@ def _probe(problem: str | None) -> Reply:
     if problem:
         return Reply(f"{problem}\n".encode(), status=HTTPStatus.SERVICE_UNAVAILABLE)
     return Reply(b"ok\n")
+
+
+def _results(snapshot: Snapshot, request: Request) -> list[Document]:
+    query, end = request.query, request.time("end")
+    if "end" not in query:
+        return json_api.results(snapshot, query, request.trusted)
+    asked = [
+        (one, window, kept)
+        for one in json_api.horizons(snapshot, query)
+        for window, kept in one.history.kept.items()
+        if query.get("window", window) == window
+    ]
+    if asked and end < (oldest := min(kept[0] for *_, kept in asked)):
+        text = f"that time is not kept: the history begins at {format_time(oldest)}"
+        raise Refused(text, HTTPStatus.GONE)
+    if asked and all(end >= kept[1] + one.monitor.step for one, _, kept in asked):
+        newest = format_time(max(kept[1] for *_, kept in asked))
+        text = f"no window has ended at that time yet: the newest ends at {newest}"
+        raise Refused(text, HTTPStatus.NOT_FOUND)
+    return [found for one, window, _ in asked for found in _at(one, window, end, query)]
+
+
+def _at(
+    one: MonitorSnapshot, window: str, time: int, query: Mapping[str, str]
+) -> Iterator[Document]:
+    """The results of the last window that ended at or before `time`."""
+    monitor, episodes = one.monitor, one.history.episodes()
+    known = incidents(episodes, monitor)
+    for point in one.history.ending(window, time // monitor.step * monitor.step):
+        if query.get("model", point.model) == point.model:
+            result = past_result(point, window, monitor, episodes)
+            kept = {key: value for key, value in result.json.items() if key not in NOT_KEPT}
+            yield kept | {"verdict": of_result(result, known).json}

@@ -1,6 +1,8 @@
-"""The HTTP listener."""
+"""The HTTP listener, and who may be served and see rows and ids."""
 
+import base64
 import contextlib
+import hmac
 import logging
 import socket
 import socketserver
@@ -8,6 +10,7 @@ import ssl
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from email.message import Message
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
@@ -16,9 +19,8 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from monitor.config.alerts import moment
-from monitor.config.web import Web
+from monitor.config.web import Auth, Tls, Web
 from monitor.errors import UserError
-from monitor.export.access import has_token, is_authorized, tls_context
 
 log = logging.getLogger(__name__)
 
@@ -167,3 +169,28 @@ class _Handler(BaseHTTPRequestHandler):
         certified = isinstance(self.connection, ssl.SSLSocket) and self.connection.getpeercert()
         trusted = bool(web.auth or certified) or has_token(self.server.token, self.headers)
         return route(Request(dict(parse_qsl(query)), trusted))
+
+
+def tls_context(tls: Tls) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    key, wanted = "cert_file and key_file", "a certificate and its unencrypted key"
+    try:
+        context.load_cert_chain(tls.cert_file, tls.key_file, password="")
+        if tls.client_ca_file:
+            key, wanted = "client_ca_file", "certificates"
+            context.load_verify_locations(tls.client_ca_file)
+            context.verify_mode = ssl.CERT_REQUIRED
+    except OSError as error:
+        raise UserError(f"web.tls.{key}: should hold {wanted}, as PEM: {error.strerror}") from None
+    return context
+
+
+def is_authorized(auth: Auth, headers: Message) -> bool:
+    scheme, _, given = headers.get("Authorization", "").partition(" ")
+    basic = base64.b64encode(f"{auth.username}:{auth.password}".encode()).decode()
+    wanted = {"basic": auth.password and basic, "bearer": auth.token}.get(scheme.lower())
+    return bool(wanted) and hmac.compare_digest(given.strip().encode(), str(wanted).encode())
+
+
+def has_token(token: str | None, headers: Message) -> bool:
+    return token is not None and is_authorized(Auth(token=token), headers)

@@ -10,13 +10,12 @@ from monitor.measures.catalog import MEASURES
 from monitor.measures.estimates import WEIGHT, Estimate, Tally
 from monitor.measures.extras import Basis, Extras, compute_extras
 from monitor.measures.groups import groups_with_a_positive
+from monitor.measures.list_means import Requests, Users, measure_requests, measure_users
 from monitor.measures.measured import Measured
 from monitor.measures.pairs import ROUNDING, Pairs, count_pairs
 from monitor.measures.pointwise import Pointwise, ScoreType, sum_rows
-from monitor.measures.request_lists import Requests, measure_requests
 from monitor.measures.scan import LocalScan, Scan
 from monitor.measures.thresholds import ThresholdMeasures, sweep_thresholds
-from monitor.measures.user_lists import Users, measure_users
 from monitor.measures.weights import with_sampling_undone
 from monitor.measures.worker_thread import BackgroundJob
 from monitor.windows.rows import ALL_TRAFFIC, Ranked

@@ -11,13 +11,12 @@ from monitor.measures.bins import Bins
 from monitor.measures.catalog import MEASURES
 from monitor.measures.curves import Curves, Histogram, Trace
 from monitor.measures.estimates import Estimate
+from monitor.measures.list_means import Requests, Users
 from monitor.measures.pairs import Pairs
 from monitor.measures.pairwise_losses import pairwise_losses
 from monitor.measures.placements import hanley_mcneil_error, within_segments
 from monitor.measures.pointwise import Pointwise, ScoreType
-from monitor.measures.request_lists import Requests
 from monitor.measures.scan import Scan
-from monitor.measures.user_lists import Users
 from monitor.windows.rows import ALL_TRAFFIC, Ranked
 
 HISTOGRAM_BINS = 40

@@ -1,22 +1,26 @@
 """A draft of a monitor, in which every guess says so."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from operator import not_
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import yaml
 
 from monitor.decode import values
 from monitor.errors import UserError, printable
 from monitor.preflight import roles, shapes
 from monitor.preflight.documents import Document, spelled, walk
 from monitor.preflight.features import find_features
-from monitor.preflight.guesses import Blank, Guess, Tree
 from monitor.preflight.report import duration
 from monitor.times import DAY, HOUR, parse_duration
 
+Tree = dict[str, Any]
+FILL_IN = "FILL IN"
 _POSITIVE = re.compile(rf"{roles.EVENTS}|^(bad|yes|y$|true|pos)", re.I)
 _NEGATED = re.compile(r"^(no[nt]?[\W_]|un|non)", re.I)
 _TRUTHS = ({"0", "1"}, {"0.0", "1.0"}, {"true", "false"}, {"yes", "no"}, {"y", "n"})
@@ -29,6 +33,36 @@ _MOST_OUTCOMES, _MOST_RUNNERS_UP = 10, 3
 _MOST_OF_A_LOGIT = 50
 _MOSTLY_DISTINCT = 0.75  # of the rows: fewer are not explained by retries
 _BY_NAME, _UNLESS_A_VERSION = "by its name", "; if it changes at each retraining, it is `version`"
+
+
+class Guess(NamedTuple):
+    value: Any
+    why: str
+
+
+class Blank(NamedTuple):
+    """What the sample cannot tell. It is written as null, which the config refuses."""
+
+    what: str
+
+
+def as_yaml(tree: Tree, indent: str = "") -> Iterator[str]:
+    """Lines. PyYAML writes no comments."""
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield f"{indent}{_inline(key)}:"
+            yield from as_yaml(value, f"{indent}  ")
+        elif isinstance(value, Guess):
+            yield f"{indent}{key}: {_inline(value.value)}  # guess: {value.why}"
+        elif isinstance(value, Blank):
+            yield f"{indent}{_inline(key)}:  # {FILL_IN}: {printable(value.what)}"
+        else:
+            yield f"{indent}{_inline(key)}: {_inline(value)}"
+
+
+def _inline(value: object) -> str:
+    text = yaml.safe_dump([value], default_flow_style=True, width=10**9, sort_keys=False).strip()
+    return json.dumps(value) if "\n" in text else text[1:-1]
 
 
 def draft_monitor(shown: Sequence[Document], labelled: Sequence[Document] | None) -> Tree:

@@ -7,7 +7,7 @@ import pytest
 from monitor.cluster.cluster_backend import ClusterBackend
 from monitor.config.file import Config
 from monitor.daemon.daemon import Daemon
-from monitor.state.requests import Accept
+from monitor.state.control import Accept
 from tests.support.programs import free_port
 from tests.support.rigs import quick_section
 from tests.support.shards import inline, lose_a_worker_in

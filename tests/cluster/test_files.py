@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from monitor.cluster.actors import NoCapacity
-from monitor.cluster.copies import Original
+from monitor.cluster.readers import Original
 from monitor.columns.events import Events
 from monitor.commands.cli import main
 from monitor.config.monitors import Monitor
@@ -43,7 +43,7 @@ def run(monkeypatch, capsys):
     """Gives the exit status, the lines printed and the errors."""
     monkeypatch.setattr("monitor.commands.cli.start_logging", lambda: None)
     monkeypatch.setattr("monitor.sources.files.contents.BLOCK_LETTERS", 9001)
-    monkeypatch.setattr("monitor.cluster.files._WORTH_SENDING", 100)
+    monkeypatch.setattr("monitor.cluster.readers._WORTH_SENDING", 100)
 
     def run(words, cluster=None):
         if cluster:

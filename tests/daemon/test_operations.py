@@ -18,7 +18,7 @@ from monitor.commands.terminal import _ToStandardError
 from monitor.config.file import Config
 from monitor.daemon.daemon import Daemon as InProcess
 from monitor.errors import UserError
-from monitor.state import requests
+from monitor.state import control
 from monitor.state.directory import StateDirectory
 from tests.support import features
 from tests.support.apache_kafka import LOGIN
@@ -252,7 +252,7 @@ def test_a_refused_password_is_in_no_log_page_or_checkpoint(one_broker, config, 
 
 
 def test_a_request_that_nobody_answers_is_withdrawn_or_lapses(tmp_path):
-    assert requests.ask(tmp_path, requests.Accept("feed"), 0) is None
+    assert control.ask(tmp_path, control.Accept("feed"), 0) is None
     (tmp_path / "old.request").write_text('{"monitor": "feed", "expires_at": 5}')
     (tmp_path / "bad.request").write_text("{")
-    assert (list(requests.take(tmp_path)), list(tmp_path.iterdir())) == ([], [])
+    assert (list(control.take(tmp_path)), list(tmp_path.iterdir())) == ([], [])

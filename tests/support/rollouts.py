@@ -7,7 +7,7 @@ import polars as pl
 import yaml
 
 from monitor.demo.traffic import Traffic
-from monitor.engine.releases import Releases
+from monitor.engine.snapshot import Releases
 from monitor.times import HOUR
 from tests.support.engines import START, Driver, feed_section
 from tests.support.rigs import quick_section, scenes

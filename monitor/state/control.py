@@ -1,5 +1,11 @@
-"""Requests to a running daemon, left as files: only who may write the state may make them."""
+"""The files through which commands reach a daemon: requests with their answers, and its token.
 
+Only who may write the state directory may make a request. The token lets a person see rows and
+ids, where the config has no authentication.
+"""
+
+import os
+import secrets
 import time
 import uuid
 from collections.abc import Iterator
@@ -7,8 +13,10 @@ from pathlib import Path
 
 import msgspec
 
-from monitor.errors import UserError
+from monitor.errors import UserError, explained
 from monitor.times import FAR_AHEAD, now_ms
+
+_TOKEN_FILE, _TOKEN_BYTES = "token", 24
 
 
 class Accept(msgspec.Struct):
@@ -67,3 +75,22 @@ def _put(path: Path, message: msgspec.Struct) -> None:
     draft = path.with_suffix(".draft")
     draft.write_bytes(msgspec.json.encode(message))
     draft.replace(path)
+
+
+def read_token(directory: Path) -> str | None:
+    """None if no daemon has made one there."""
+    with explained(path := directory / _TOKEN_FILE):
+        text = path.read_text("ascii", "ignore").strip() if path.exists() else ""
+    return text if len(text) >= _TOKEN_BYTES else None
+
+
+def token_of(directory: Path) -> str:
+    """It outlasts restarts. Only the daemon's own user can read it."""
+    if token := read_token(directory):
+        return token
+    token = secrets.token_urlsafe(_TOKEN_BYTES)
+    with explained(path := directory / _TOKEN_FILE):
+        path.unlink(missing_ok=True)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(token)
+    return token
