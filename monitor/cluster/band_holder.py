@@ -15,9 +15,9 @@ from monitor.measures.bins import Bins
 from monitor.measures.curves import Trace
 from monitor.measures.pairs import RankSums, sum_ranks
 from monitor.measures.pointwise import RowSums
-from monitor.measures.scan import Band, Found, LocalScan, rescored
 from monitor.measures.sketch import ClassScores, Sketch
 from monitor.measures.thresholds import ThresholdMeasures, sweep_thresholds
+from monitor.measures.window_scan import Band, Found, LocalScan, rescored
 from monitor.windows.rows import Ranked
 
 

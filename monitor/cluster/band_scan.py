@@ -17,9 +17,9 @@ from monitor.measures.curves import Trace
 from monitor.measures.estimates import WEIGHT, Tally
 from monitor.measures.pairs import NEGATIVE, POSITIVE, RankSums
 from monitor.measures.pointwise import RowSums
-from monitor.measures.scan import Band, Found, rescored
 from monitor.measures.sketch import KEPT_SCORES, Classes, Sketch
 from monitor.measures.thresholds import ThresholdMeasures
+from monitor.measures.window_scan import Band, Found, rescored
 from monitor.windows.rows import ALL_TRAFFIC, ROW, Ranked
 
 _Sums = TypeVar("_Sums", Bins, RowSums, Tally)

@@ -55,7 +55,7 @@ def cluster_of(arguments: Namespace) -> "AbstractContextManager[Cluster | None]"
         raise UserError("--cluster and --shards go together")
     if arguments.cluster is None:
         return nullcontext()
-    from monitor.cluster.connection import connect
+    from monitor.cluster.ray_connection import connect
 
     return connect(arguments.cluster, arguments.shards)
 

@@ -12,12 +12,12 @@ import numpy as np
 from monitor.backend import Backend, LocalBackend
 from monitor.columns.keys import KeyIndex
 from monitor.config.file import Config
-from monitor.daemon.archive import Archive
 from monitor.daemon.checkpoints import Checkpointer
 from monitor.daemon.details import Details
 from monitor.daemon.memory import Budget
 from monitor.daemon.pipeline import Pipeline
 from monitor.daemon.routes import routes
+from monitor.daemon.table_folder import Archive
 from monitor.engine.results import Result
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import UserError, did_you_mean

@@ -14,9 +14,9 @@ from monitor.measures.list_means import Requests, Users, measure_requests, measu
 from monitor.measures.measured import Measured
 from monitor.measures.pairs import ROUNDING, Pairs, count_pairs
 from monitor.measures.pointwise import Pointwise, ScoreType, sum_rows
-from monitor.measures.scan import LocalScan, Scan
 from monitor.measures.thresholds import ThresholdMeasures, sweep_thresholds
 from monitor.measures.weights import with_sampling_undone
+from monitor.measures.window_scan import LocalScan, Scan
 from monitor.measures.worker_thread import BackgroundJob
 from monitor.windows.rows import ALL_TRAFFIC, Ranked
 

@@ -16,7 +16,7 @@ from monitor.measures.pairs import Pairs
 from monitor.measures.pairwise_losses import pairwise_losses
 from monitor.measures.placements import hanley_mcneil_error, within_segments
 from monitor.measures.pointwise import Pointwise, ScoreType
-from monitor.measures.scan import Scan
+from monitor.measures.window_scan import Scan
 from monitor.windows.rows import ALL_TRAFFIC, Ranked
 
 HISTOGRAM_BINS = 40

@@ -7,8 +7,8 @@ import numpy as np
 from monitor.columns.compiled import Floats
 from monitor.config.measures import MeasureSettings
 from monitor.measures.pairs import NEGATIVE, POSITIVE, Pairs
-from monitor.measures.scan import Band, Scan
 from monitor.measures.weights import row_weights
+from monitor.measures.window_scan import Band, Scan
 from monitor.windows.rows import ALL_TRAFFIC
 
 # The sampling error is then at most about a thousandth of the spread of one pair's loss.

@@ -7,8 +7,8 @@ import numpy as np
 
 from monitor.columns.compiled import Array, Floats, Ints, compiled
 from monitor.measures.pairs import ROUNDING, Pairs
-from monitor.measures.scan import Band, Scan
 from monitor.measures.weights import row_weights
+from monitor.measures.window_scan import Band, Scan
 from monitor.windows.rows import Ranked
 
 

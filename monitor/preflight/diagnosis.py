@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from monitor.columns.fates import Stream
 from monitor.config.monitors import Monitor
 from monitor.config.streams import Labels
-from monitor.preflight.features import describe_features
-from monitor.preflight.fields import describe_stream
-from monitor.preflight.labels import Join
-from monitor.preflight.measured import describe_measured
+from monitor.preflight.check_features import describe_features
+from monitor.preflight.check_fields import describe_stream
+from monitor.preflight.check_join import Join
+from monitor.preflight.check_rows import describe_measured
+from monitor.preflight.check_scores import describe_dimensions, describe_scores
+from monitor.preflight.check_sizes import describe_sizes
 from monitor.preflight.report import Report
 from monitor.preflight.samples import Sample
-from monitor.preflight.scores import describe_dimensions, describe_scores
-from monitor.preflight.sizes import describe_sizes
 from monitor.sources.files.spans import Span
 from monitor.times import format_time
 

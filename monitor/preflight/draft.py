@@ -13,15 +13,14 @@ import yaml
 
 from monitor.decode import values
 from monitor.errors import UserError, printable
-from monitor.preflight import roles, shapes
+from monitor.preflight import guess_roles, guess_shapes
 from monitor.preflight.documents import Document, spelled, walk
-from monitor.preflight.features import find_features
 from monitor.preflight.report import duration
 from monitor.times import DAY, HOUR, parse_duration
 
 Tree = dict[str, Any]
 FILL_IN = "FILL IN"
-_POSITIVE = re.compile(rf"{roles.EVENTS}|^(bad|yes|y$|true|pos)", re.I)
+_POSITIVE = re.compile(rf"{guess_roles.EVENTS}|^(bad|yes|y$|true|pos)", re.I)
 _NEGATED = re.compile(r"^(no[nt]?[\W_]|un|non)", re.I)
 _TRUTHS = ({"0", "1"}, {"0.0", "1.0"}, {"true", "false"}, {"yes", "no"}, {"y", "n"})
 _CLICK = re.compile(r"click|tap", re.I)
@@ -71,7 +70,7 @@ def draft_monitor(shown: Sequence[Document], labelled: Sequence[Document] | None
     monitor, fields = {"impressions": impressions}, impressions["fields"]
     wait = 0
     if labelled is not None:
-        labels = others if labelled is shown else shapes.as_table(labelled, [])
+        labels = others if labelled is shown else guess_shapes.as_table(labelled, [])
         monitor["labels"] = _draft_labels(table, labels, impressions, shared=labelled is shown)
         if isinstance(guess := monitor["labels"]["wait"], Guess):
             wait = parse_duration(guess.value)
@@ -82,29 +81,29 @@ def draft_monitor(shown: Sequence[Document], labelled: Sequence[Document] | None
     sparse = "time" in fields and _rows_an_hour(table, fields["time"].value) < 1000
     window = "30d" if wait > DAY else "1d" if sparse else "1h"
     rest = {"windows": Guess([window], "a window should hold some hundreds of positives")}
-    if segments := roles.find_segments(table, _columns(fields)):
+    if segments := guess_roles.find_segments(table, _columns(fields)):
         rest["segments"] = Guess(segments, "they have few values")
     taken = [*_columns(fields), *segments, *getattr(impressions.get("where"), "value", ())]
-    if features := find_features(table, taken):
+    if features := guess_roles.find_features(table, taken):
         rest["features"] = Guess(features, "the other fields; a sample of their values is kept")
     return monitor | rest
 
 
 def _draft_impressions(shown: Sequence[Document]) -> tuple[Tree, pl.DataFrame, pl.DataFrame]:
     """Returns the section, the rows that have a score, and the records that have none."""
-    if not (scores := shapes.find_scores(shown)):
-        table = shapes.as_table(shown, [])
+    if not (scores := guess_shapes.find_scores(shown)):
+        table = guess_shapes.as_table(shown, [])
         fields: Tree = {"score": Blank("the model's score; no field looks like one")}
         return {"fields": fields | _time_field(table)}, table, table
     score, *runners_up = scores[: 1 + _MOST_RUNNERS_UP]
     scored = [any(steps == score for steps, _ in walk(document)) for document in shown]
     picked = list(compress(shown, scored))
-    lists = shapes.find_lists(picked, score)
-    table = shapes.as_table(picked, lists)
-    others = shapes.as_table(list(compress(shown, map(not_, scored))), [])
+    lists = guess_shapes.find_lists(picked, score)
+    table = guess_shapes.as_table(picked, lists)
+    others = guess_shapes.as_table(list(compress(shown, map(not_, scored))), [])
 
     impressions: Tree = {}
-    if where := shapes.telling_apart(table, others):
+    if where := guess_shapes.telling_apart(table, others):
         impressions["where"] = Guess(where, "only these events have a score")
     if lists:
         exploded = _one_or_all([spelled(steps, []) for steps in lists])
@@ -114,7 +113,7 @@ def _draft_impressions(shown: Sequence[Document]) -> tuple[Tree, pl.DataFrame, p
     fields = impressions["fields"] = {"score": Guess(spelled(score, lists), why)}
     fields |= _time_field(table)
     for role in "user", "request", "model", "version":
-        if names := roles.named(table, role):
+        if names := guess_roles.named(table, role):
             fields[role] = Guess(names[0], _BY_NAME + _UNLESS_A_VERSION * (role == "model"))
     if np.nanmax(values.numbers(table[fields["score"].value])) > _MOST_OF_A_LOGIT:
         why = "a credit score is `lower_is_positive`, if a default is the positive"
@@ -131,13 +130,13 @@ def _draft_labels(
     fields, time = impressions["fields"], _time_field(table)
     lists = _columns({key: of for key, of in impressions.items() if key == "explode"})
     others = {role: of for role, of in fields.items() if role not in ("user", "request")}
-    parts = roles.find_ids(shown, table, _columns(time) + _columns(others), lists)
+    parts = guess_roles.find_ids(shown, table, _columns(time) + _columns(others), lists)
     if parts and "model" not in fields and (version := fields.get("version")):
         ids = [name for name, _ in parts]
         if shown.select(*ids, version.value).n_unique() > shown.select(ids).n_unique():
             why = "several score one impression, which versions of one model cannot"
             fields["model"] = Guess(fields.pop("version").value, why)
-    found = roles.matched(shown, table, parts) if parts else table
+    found = guess_roles.matched(shown, table, parts) if parts else table
     ours, theirs = _id_guesses(shown, table, parts, fields.get("model"))
     fields["id"] = ours
     if len(parts) > 1 and isinstance(ours, Guess) and "request" not in fields:
@@ -153,17 +152,19 @@ def _draft_labels(
         labels["fields"]["value"] = Blank(f"the outcome, unless every label is a positive{flags}")
     delays = None
     if isinstance(ours, Guess) and parts and time and "time" in fields:
-        delays = roles.delays(shown, found, parts, fields["time"].value, time["time"].value)
+        delays = guess_roles.delays(shown, found, parts, fields["time"].value, time["time"].value)
     return labels | {"wait": _wait(delays)}
 
 
 def _id_guesses(
-    shown: pl.DataFrame, labels: pl.DataFrame, parts: roles.IdParts, model: Guess | None
+    shown: pl.DataFrame, labels: pl.DataFrame, parts: guess_roles.IdParts, model: Guess | None
 ) -> list[Guess | Blank]:
     """An id may come again under another `model`."""
     if not parts:
         what = "an impression's id; no label in the sample shares a value with one"
-        return [Blank(what + _listing("by name", roles.named(of, "id"))) for of in (shown, labels)]
+        return [
+            Blank(what + _listing("by name", guess_roles.named(of, "id"))) for of in (shown, labels)
+        ]
     ours, theirs = map(list, zip(*parts, strict=True))
     models = [model.value] if model else []
     if shown.select(*ours, *models).n_unique() < _MOSTLY_DISTINCT * shown.height:
@@ -174,24 +175,24 @@ def _id_guesses(
 
 def _where_of_labels(table: pl.DataFrame, found: pl.DataFrame, *, shared: bool) -> Tree:
     """The kinds of event that have an impression; of those the clicks, if there are any."""
-    kinds = shapes.kinds_of(found)
+    kinds = guess_shapes.kinds_of(found)
     where = {name: list(filter(_CLICK.search, among)) or among for name, among in kinds.items()}
     return {name: of for name, of in where.items() if shared or table[name].n_unique() > len(of)}
 
 
 def _time_field(table: pl.DataFrame) -> Tree:
-    name = roles.find_time(table)
+    name = guess_roles.find_time(table)
     return {"time": Guess(name, "it holds recent times")} if name else {}
 
 
 def _add_outcome(stream: Tree, key: str, table: pl.DataFrame) -> bool:
     """Picks the outcome by its name, or as the only two-valued field. Returns whether it did."""
     table = table.drop(_columns(stream["fields"]), strict=False)
-    binary, named = _binary(table), roles.named(table, "label")
+    binary, named = _binary(table), guess_roles.named(table, "label")
     flags = [name for name in named if name in binary]
     # A label's own fields describe it, as `is_mobile` does, more often than they judge it.
     unnamed = binary if len(binary) == 1 and key == "label" else []
-    for name in [*flags, *named, *roles.named(table, "status"), *unnamed]:
+    for name in [*flags, *named, *guess_roles.named(table, "status"), *unnamed]:
         outcomes = table[name].drop_nulls().unique().sort()
         if 1 < len(outcomes) <= _MOST_OUTCOMES and not outcomes.str.contains(r"\$\{").any():
             rivals = _listing("or else", [other for other in flags if other != name])

@@ -48,7 +48,7 @@ def run(monkeypatch, capsys):
     def run(words, cluster=None):
         if cluster:
             monkeypatch.setattr(
-                "monitor.cluster.connection.connect", lambda *_: nullcontext(cluster)
+                "monitor.cluster.ray_connection.connect", lambda *_: nullcontext(cluster)
             )
             words = [*words, "--cluster", "local", "--shards", cluster.shards]
         with pytest.raises(SystemExit) as ended:

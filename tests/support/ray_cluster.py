@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from monitor.cluster.connection import private_settings, without_dashboard
+from monitor.cluster.ray_connection import private_settings, without_dashboard
 from tests.support.programs import give_up, program
 
 _NEW_NETWORK = 0x40000000

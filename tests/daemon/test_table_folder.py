@@ -12,8 +12,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from monitor.config.file import Tables
-from monitor.daemon import archive
-from monitor.daemon.archive import Archive
+from monitor.daemon import table_folder
+from monitor.daemon.table_folder import Archive
 from monitor.export.tidy import episodes_table
 from monitor.times import DAY, HOUR
 from tests.daemon.test_operations import STORY, config, results_ending, running, send  # noqa: F401
@@ -113,7 +113,7 @@ def test_a_full_disk_loses_and_repeats_nothing(tmp_path, monkeypatch):
         if not fits:
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(archive, "write_durably", write)
+    monkeypatch.setattr(table_folder, "write_durably", write)
     with pytest.raises(OSError, match="must be written first: No space left"):
         kept.flush()
     assert len(read(tmp_path)) == 1

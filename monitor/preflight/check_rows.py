@@ -9,9 +9,9 @@ from monitor.alerts.track import learning_time
 from monitor.columns.events import Events
 from monitor.columns.fates import Outcome, Stream
 from monitor.config.monitors import Monitor
+from monitor.preflight.check_scores import describe_outcomes
 from monitor.preflight.report import Report, duration, percent
 from monitor.preflight.samples import Sample
-from monitor.preflight.scores import describe_outcomes
 from monitor.rows.local import LocalStore, local_stores
 from monitor.times import FAR_AHEAD
 

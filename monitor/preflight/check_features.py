@@ -1,60 +1,18 @@
-"""What a sample says of a monitor's features, and which fields to draft as such."""
-
-import re
-from collections import Counter
-from collections.abc import Collection
+"""What a sample says of a monitor's features."""
 
 import numpy as np
-import polars as pl
 
-from monitor.causes.fields import FEWEST_USERS, Table
+from monitor.causes.fields import Table
 from monitor.columns.sample import NULL, is_text, numbers_of
 from monitor.config.features import MOST_FEATURES, FeatureNames
 from monitor.config.monitors import Monitor
-from monitor.config.paths import INDEX, is_outside_the_value
 from monitor.decode.layout import plan_of
-from monitor.preflight import roles
 from monitor.preflight.report import Report, example, percent
 from monitor.preflight.samples import Sample
 from monitor.times import HOUR, WEEK
 
 _LISTED = 30
-_FOR_A_PATTERN = 5  # fields with one stem
-_PERSONAL = re.compile(
-    r"e_?mail|phone|address|passw|secret|token|ssn|(first|last|full)_?name|(^|[_.])ip$", re.I
-)
 _BYTES_A_ROW = 100  # beside its fields
-
-
-def find_features(table: pl.DataFrame, taken: Collection[str]) -> list[str]:
-    """Numbers, and text whose values recur. Fields with one stem become a pattern, unless that
-    would take in one that was passed over.
-    """
-    unfit = {
-        name for role in ("id", "time", "user", "request") for name in roles.named(table, role)
-    }
-    unfit |= {name for name in table.columns if _PERSONAL.search(name) or "[" in name}
-    free = [name for name in table.columns if name not in {*taken, INDEX}]
-    fit = [
-        name
-        for name in free
-        if name not in unfit and not is_outside_the_value(name) and _is_a_feature(table[name])
-    ]
-    stems = {name: found[0] if (found := re.match(r".*\.|[^_]+_", name)) else None for name in fit}
-    counts, passed_over = Counter(stems.values()), set(free) - set(fit)
-    common = {
-        stem
-        for stem, count in counts.items()
-        if stem and count >= _FOR_A_PATTERN and not any(of.startswith(stem) for of in passed_over)
-    }
-    entries = (f"{stem}*" if stem in common else name for name, stem in stems.items())
-    return list(dict.fromkeys(entries))[:MOST_FEATURES]
-
-
-def _is_a_feature(column: pl.Series) -> bool:
-    known = column.drop_nulls()
-    is_numeric = known.cast(pl.Float64, strict=False).count() == len(known)
-    return len(known) > 0 and (is_numeric or known.n_unique() <= len(known) / FEWEST_USERS)
 
 
 def describe_features(monitor: Monitor, shown: Sample, report: Report) -> None:

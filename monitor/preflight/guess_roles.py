@@ -1,13 +1,16 @@
 """Guessing what the columns of a sample are for, by their names and their values."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
 import polars as pl
 
-from monitor.config.paths import INDEX
+from monitor.causes.fields import FEWEST_USERS
+from monitor.config.features import MOST_FEATURES
+from monitor.config.paths import INDEX, is_outside_the_value
 from monitor.decode import values
 from monitor.times import DAY, now_ms
 
@@ -29,6 +32,10 @@ _YEAR_2000 = 946_684_800_000
 _MOST_VALUES, _MOST_SEGMENTS, _MOST_PAIRS = 50, 5, 12
 _NEARLY_ALL = 0.9
 _BEYOND_CHANCE = 3  # times the matches that shuffling leaves
+_FOR_A_PATTERN = 5  # fields with one stem
+_PERSONAL = re.compile(
+    r"e_?mail|phone|address|passw|secret|token|ssn|(first|last|full)_?name|(^|[_.])ip$", re.I
+)
 
 IdParts = list[tuple[str, str]]  # each the impressions' column, and the labels'
 
@@ -124,3 +131,32 @@ def find_segments(table: pl.DataFrame, taken: Collection[str]) -> list[str]:
         and table[name].cast(pl.Float64, strict=False).count() == 0
     ]
     return few[:_MOST_SEGMENTS]
+
+
+def find_features(table: pl.DataFrame, taken: Collection[str]) -> list[str]:
+    """Numbers, and text whose values recur. Fields with one stem become a pattern, unless that
+    would take in one that was passed over.
+    """
+    unfit = {name for role in ("id", "time", "user", "request") for name in named(table, role)}
+    unfit |= {name for name in table.columns if _PERSONAL.search(name) or "[" in name}
+    free = [name for name in table.columns if name not in {*taken, INDEX}]
+    fit = [
+        name
+        for name in free
+        if name not in unfit and not is_outside_the_value(name) and _is_a_feature(table[name])
+    ]
+    stems = {name: found[0] if (found := re.match(r".*\.|[^_]+_", name)) else None for name in fit}
+    counts, passed_over = Counter(stems.values()), set(free) - set(fit)
+    common = {
+        stem
+        for stem, count in counts.items()
+        if stem and count >= _FOR_A_PATTERN and not any(of.startswith(stem) for of in passed_over)
+    }
+    entries = (f"{stem}*" if stem in common else name for name, stem in stems.items())
+    return list(dict.fromkeys(entries))[:MOST_FEATURES]
+
+
+def _is_a_feature(column: pl.Series) -> bool:
+    known = column.drop_nulls()
+    is_numeric = known.cast(pl.Float64, strict=False).count() == len(known)
+    return len(known) > 0 and (is_numeric or known.n_unique() <= len(known) / FEWEST_USERS)
