@@ -21,20 +21,28 @@ def traffic(random, users):
     appetite, bias, skill = random.normal(0, [[0.8], [0.5], [0.5]], (3, users))[:, user]
     appeal, noise = random.normal(size=(2, len(user)))
     log_odds = appetite + bias + appeal - 1.5
-    salt = np.full(len(user), random.integers(1 << 50), np.uint64)
-    row = np.arange(len(user), dtype=np.uint64)
-    keys = {"id": row, "user": user.astype(np.uint64), "request": row // 5}
-    label = random.random(len(user)) < expit(appetite + (1 + skill) * appeal - 1.5)
-    rows = Events({name: mix(salt, of) for name, of in keys.items()} | {"label": 1.0 * label})
-    return [rows.with_numbers(score=expit(of)) for of in (log_odds, log_odds + 0.7 * noise)]
+    rows = {
+        "user": user + random.integers(1 << 50),
+        "request": np.arange(len(user)) // 5,
+        "label": random.random(len(user)) < expit(appetite + (1 + skill) * appeal - 1.5),
+    }
+    return rows | {"score": expit(log_odds)}, rows | {"score": expit(log_odds + 0.7 * noise)}
+
+
+def measured(rows):
+    """Without the decoder, which would take most of the time."""
+    salt = np.full(len(rows["user"]), rows["user"][0], np.uint64)
+    keys = {"id": np.arange(len(salt)), "user": rows["user"], "request": rows["request"]}
+    keys = {name: mix(salt, of.astype(np.uint64)) for name, of in keys.items()}
+    return measured_of(Events(keys | {"score": rows["score"], "label": 1.0 * rows["label"]}))
 
 
 def test_intervals_hold_the_truth_93_to_97_times_in_a_hundred():
     random, held = np.random.default_rng(0), Counter()
     truth, worse = (overall_of(rows) for rows in traffic(random, 200_000))
     for _ in range(RUNS):
-        good, bad = map(measured_of, traffic(random, USERS))
-        elsewhere = measured_of(traffic(random, USERS)[1])
+        good, bad = map(measured, traffic(random, USERS))
+        elsewhere = measured(traffic(random, USERS)[1])
         for key in KEYS:
             low, high = good.values[f"{key}_ci"][0]
             held[key] += low <= truth[key] <= high
