@@ -2,7 +2,6 @@
 
 import sys
 
-from tests.support import programs
 from tests.support.programs import Daemon, eventually, free_port
 
 # A signal at each import from the command line's first, and another as the interpreter ends.
@@ -25,12 +24,12 @@ runpy.run_module("monitor", run_name="__main__")
 """
 
 
-def test_sighup_ends_the_daemon_at_no_moment_of_its_start_or_stop(tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "AUCMON", [sys.executable, "-c", HANGING_UP])
+def test_sighup_ends_the_daemon_at_no_moment_of_its_start_or_stop(tmp_path):
+    command = [sys.executable, "-c", HANGING_UP]
     fields = {"time": "ts", "score": "score", "label": "label"}
     monitor = {"name": "feed", "impressions": {"topic": "rows", "fields": fields}}
     kafka = {"bootstrap_servers": f"127.0.0.1:{free_port()}"}
-    with Daemon(tmp_path, {"kafka": kafka, "monitors": [monitor]}) as daemon:
+    with Daemon(tmp_path, {"kafka": kafka, "monitors": [monitor]}, command=command) as daemon:
         eventually(lambda: daemon.get("/-/healthy") and "has been reloaded" in daemon.log)
         daemon.process.terminate()
         assert daemon.process.wait(120) == 0
