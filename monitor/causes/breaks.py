@@ -185,6 +185,7 @@ class _Case:
         """Whether the rise in this slice is sure, large, and like no healthy change."""
         rows, shown = self._rows, self.shown
         self.where, self.in_slice = place.where, rows.table.rows(place.where)
+        self._by_luck = place.penalty + math.log(_PANES_A_FALSE_ALARM)
         if not (self.in_slice & ~rows.is_past).any():
             return False
         self._has_past = (self.in_slice & (rows.groups == _OLDEST)).sum() >= 3
@@ -192,9 +193,8 @@ class _Case:
         self.since_onset = self._from_onset(self.in_slice, float(shown[self.before].mean()))
         self.now = self.in_slice & self.since_onset
         counts = (shown & self.now).sum(), self.now.sum(), shown[self.before].sum()
-        tried = _PANES_A_FALSE_ALARM * len(rows.numbers) * len(Fault)
         evidence = rise(*map(np.array, (*counts, self.before.sum()))) * (counts[0] >= FEWEST_ROWS)
-        self.is_sure = bool(evidence > place.penalty + math.log(tried))
+        self.is_sure = bool(evidence > self._by_luck + math.log(len(rows.numbers) * len(Fault)))
         if not self.is_sure or self._is_mix():
             return False
         share, usual = self.shares
@@ -237,8 +237,11 @@ class _Case:
         sound = self.in_slice & ~self.shown
         was = max(self.in_slice[of].mean() for of in (rows.is_past, rows.is_recent))
         is_steady = self.in_slice[self.since_onset].mean() < 1.6 * was
-        has_lost = sound[self.since_onset].mean() < 0.6 * sound[rows.is_past].mean()
-        return bool(self._has_past and is_steady and has_lost)
+        before, now = sound[rows.is_past], sound[self.since_onset]
+        has_lost = now.mean() < 0.6 * before.mean()
+        # Of many small slices, one holds nothing but the popular item by luck.
+        evidence = rise(*map(np.array, (before.sum(), len(before), now.sum(), len(now))))
+        return bool(self._has_past and is_steady and has_lost and evidence > self._by_luck)
 
     def _varied_before(self, most: float) -> bool:
         """At any one time. The hour of the day did not, in one country."""

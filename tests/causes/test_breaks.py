@@ -130,6 +130,15 @@ def test_a_healthy_change_is_no_break(change):
     assert breaks(HEALTHY[change]) == []
 
 
+@pytest.mark.parametrize("count", [300, 500, 600])
+def test_a_small_slice_that_holds_only_a_popular_item_by_luck_is_no_break(count):
+    inside = ON_H3 & (pl.col("country") == "JP")
+    popular = (pl.col("ts") >= BEFORE["ts"][-250]) & (pl.col("request_id") % 15 == 0)
+    item = {"price": 999.99, "host": pl.lit("h3"), "country": pl.lit("JP")}
+    now = broken(rows(24, 1, count), inside | popular, **item)
+    assert breaks(now, broken(BEFORE, popular, **item)) == []
+
+
 def test_features_that_follow_the_clock_or_keep_growing_are_healthy():
     def timed(table):
         pane = pl.col("ts") // STEP - BEFORE["ts"][0] // STEP
