@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from monitor.alerts.alarms import Alarms
 from monitor.alerts.gate import verdict_of
 from monitor.alerts.kinds import Finding, Kind
+from monitor.alerts.observation import KEYS
+from monitor.alerts.summaries import measure_name, mix_clause
 from monitor.alerts.trial import Reading, Sample, Trial
 from monitor.config.gate import MARGINS
 from monitor.config.monitors import Monitor
 from monitor.measures.bars import PASS
-from monitor.measures.catalog import title
 from monitor.measures.measured import Measured
 from monitor.times import DAY, LONG_AGO, format_time
 from monitor.windows.rows import OVERALL, Scope
@@ -249,9 +250,11 @@ def _finding(release: Release, trial: Trial, monitor: Monitor) -> Finding | None
         key = "auc"
     if not key:
         return None
-    _, own, theirs, *_ = readings[key]
-    name = title(key) if release.version is None else f"{title(key)} of version {release.version}"
-    text = f"{name} is {own:.3f} since {format_time(trial.since)}, "
-    text += f"against {theirs:.3f} for {trial.against}"
+    _, own, theirs, difference, mix, *_ = readings[key]
+    text = measure_name(KEYS.index(key), monitor.step)
+    text += f" of version {release.version}" if is_version else ""
+    # The trial pools every baseline that it has had, and `against` is only the newest.
+    text += f" is {own:.3f} since {format_time(trial.since)}, against {theirs:.3f} "
+    text += f"for its baseline, now {trial.against}{mix_clause(mix, difference)}"
     finding = Finding(Kind.CHALLENGER_WORSE, OVERALL, own, theirs, trial.since, text)
     return replace(finding, version=release.version)

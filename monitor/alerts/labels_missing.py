@@ -19,15 +19,16 @@ def label_findings(
     dimension that is worst. Each lasts until the window is clear of its loss.
     """
     accepted = max(judge.accepted.get(name, LONG_AGO) for name in (MODEL, model))
+    losses = sorted(judge.affecting(model, start, end, monitor.step), key=lambda one: one.since)
     earliest: dict[Scope, Loss] = {}
-    for loss in sorted(judge.affecting(model, start, end, monitor.step), key=lambda one: one.since):
+    for loss in losses:
         if loss.until - loss.since >= max(_duration(monitor), 1) and loss.until > accepted:
-            earliest.setdefault(loss.scope if loss.scope.dimension else OVERALL, loss)
+            earliest.setdefault(_named(loss), loss)
     if OVERALL in earliest:
-        return [_finding(OVERALL, earliest[OVERALL], end, monitor)]
+        earliest = {OVERALL: earliest[OVERALL]}
     worst = min(sorted(earliest), key=lambda scope: earliest[scope].share, default=OVERALL)
     return [
-        _finding(scope, loss, end, monitor)
+        _finding(loss, _came_back(judge, losses, scope, end), monitor)
         for scope, loss in earliest.items()
         if scope.dimension == worst.dimension
     ]
@@ -71,14 +72,31 @@ def _duration(monitor: Monitor) -> int:
     return _DEFAULT_FOR if given is None else given
 
 
-def _finding(scope: Scope, loss: Loss, end: int, monitor: Monitor) -> Finding:
+def _named(loss: Loss) -> Scope:
+    """A model's own loss is of all its traffic."""
+    return loss.scope if loss.scope.dimension else OVERALL
+
+
+def _came_back(judge: LabelJudge, losses: list[Loss], scope: Scope, end: int) -> int | None:
+    """When the last of a scope's losses ended, or None if one may still go on at `end`.
+
+    A loss's `until` is only its likeliest end so far, for as long as its CUSUM is still up.
+    """
+    own = [loss for loss in losses if _named(loss) in (scope, OVERALL)]
+    cusums = (judge.cusums.get(loss.scope) for loss in own)
+    until = max(loss.until for loss in own)
+    return None if until >= end or any(one and one.current for one in cusums) else until
+
+
+def _finding(loss: Loss, came_back: int | None, monitor: Monitor) -> Finding:
+    scope = _named(loss)
     noun = f"{_noun(monitor).capitalize()}s" if monitor.labels else "Positives"
     blame = next((one for one in loss.blamed if one.dimension), None)
     summary = f"{noun}{in_scope(scope)} fell to {loss.share:.0%} of those expected"
     if not loss.expected:
         summary = f"No {_noun(monitor)} has come yet"
     summary += f", most of all in {blame}" if blame else ""
-    if loss.until < end:
-        summary += f". They came back at {format_time(loss.until)}, but the window still lacks some"
+    if loss.expected and came_back:
+        summary += f". They came back at {format_time(came_back)}, but the window still lacks some"
     observed, expected = round(loss.observed), round(loss.expected) or None
     return Finding(_kind(monitor), scope, observed, expected, loss.since, summary, blame)

@@ -66,8 +66,7 @@ def dropped(kind: Kind, measure: int, scan: Scan, span: int, at: int) -> Finding
         why = explain(scan.scopes, scan.share[span], residuals, mix)
         blame, words = _cause(why, measure, scan, span)
         text += words
-    if abs(mix) > max(0.2 * abs(residual), 0.001):
-        text += f"; the traffic mix accounts for {mix:+.3f}"
+    text += mix_clause(mix, residual)
     if at == ALL_TRAFFIC and measure == AUC:
         why.log_loss_improved = _log_loss_improved(scan, span)
         if why.log_loss_improved:
@@ -177,6 +176,12 @@ def rate_moved(scan: Scan, span: int, busy: float | None, *, is_of_few: bool) ->
     else:
         text += ", as with a sale or click bots"
     return Finding(Kind.TRAFFIC_SHIFT, OVERALL, value, centre, int(scan.starts[span]), text)
+
+
+def mix_clause(mix: float, residual: float) -> str:
+    """Nothing, unless the mix is a notable part of a difference of `mix + residual`."""
+    is_notable = abs(mix) > max(0.2 * abs(residual), 0.001)
+    return f"; the traffic mix accounts for {mix:+.3f}" if is_notable else ""
 
 
 def measure_name(measure: int, step: int) -> str:

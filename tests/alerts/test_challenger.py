@@ -46,7 +46,7 @@ def test_shadow_scores_are_compared_in_pairs_and_a_split_test_is_not():
 def test_a_clearly_worse_challenger_alerts_without_a_baseline(shadow):
     v1, v2 = last_of_each(with_v2(1.0, shadow=shadow))
     assert not v1["alerts"]
-    assert "for v1" in alert_of(v2, "challenger_worse")["summary"]
+    assert "its baseline, now v1" in alert_of(v2, "challenger_worse")["summary"]
 
 
 def test_the_config_can_name_the_incumbent():
