@@ -14,7 +14,7 @@ from monitor.windows.rows import ALL_TRAFFIC
 from monitor.windows.versions import Release, Served
 
 MOST_VERSIONS = 512  # three weeks of hourly ones
-_NOT_OF_A_VERSION = Kind.LABELS_MISSING, Kind.MIX_SHIFT, Kind.CHALLENGER_WORSE
+_NOT_OF_A_VERSION = Kind.LABELS_MISSING, Kind.MIX_SHIFT, Kind.TRAFFIC_SHIFT, Kind.CHALLENGER_WORSE
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,15 @@ def test_a_drop_two_panes_after_a_launch_names_no_version():
     assert alert_of(results[-1], "auc_drop")["version"] is None
 
 
+def test_impressions_sent_again_in_the_step_of_a_launch_name_no_version():
+    played, hourly = story(), serving(build=HOURLY)
+    played.play(5, change=hourly)
+    results = played.play(1, change=lambda rows: pl.concat([hourly(rows)] * 3).sort("ts"))
+    alert = alert_of(results[-1], "traffic_shift")
+    assert alert["version"] is None
+    assert alert["summary"].endswith("Each impression counts once")
+
+
 def test_ties_that_came_with_a_version_name_it_without_labels():
     played = story()
     played.play(6, change=serving())
