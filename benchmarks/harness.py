@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,6 +49,16 @@ def status_of(pid: int | str, key: str) -> int:
     """A size from /proc, such as VmHWM, the peak resident memory, in bytes."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{key}:"))
+
+
+def cpu_seconds_of(pid: int | str) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def children_of(pid: int) -> list[str]:
+    command = ["pgrep", "--parent", str(pid)]
+    return subprocess.run(command, capture_output=True, text=True).stdout.split()
 
 
 def feed_traffic(

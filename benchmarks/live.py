@@ -1,13 +1,12 @@
 """A real daemon, fed simulated traffic through Apache Kafka as fast as it takes it."""
 
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import Broker, status_of
+from benchmarks.harness import Broker, children_of, cpu_seconds_of, status_of
 from monitor.demo.broker import Sender, as_messages
 from monitor.demo.traffic import Traffic
 from monitor.times import MINUTE, format_time
@@ -76,14 +75,16 @@ class Live(Broker):
         return result
 
     def memory(self, key: str = "VmHWM") -> int:
-        return status_of(self.daemon.process.pid, key)
+        return sum(status_of(pid, key) for pid in self._processes)
 
     @property
     def cpu_seconds(self) -> float:
-        fields = (
-            Path(f"/proc/{self.daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
-        )
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return sum(map(cpu_seconds_of, self._processes))
+
+    @property
+    def _processes(self) -> list[int | str]:
+        """The daemon, and those that help it to decode."""
+        return [self.daemon.process.pid, *children_of(self.daemon.process.pid)]
 
     @property
     def disk(self) -> int:
