@@ -1,4 +1,4 @@
-"""Three kinds of scored traffic that the alerts were not developed on, as joined rows.
+"""Kinds of scored traffic that the alerts were not developed on, as joined rows.
 
 Each has regions that wake at different hours, users of unequal activity, and a model whose skill
 wanders from hour to hour. They differ from the demo's feed, and from each other, in the rate of
@@ -34,7 +34,9 @@ class Family:
 FAMILIES = {
     "ads": Family(-5.2, 0.6, 4, 1, "chances"),
     "credit": Family(-1.0, 2.0, 30, 1, "leaves"),
+    "fraud": Family(-6.0, 1.3, 1.5, 1, "leaves"),
     "search": Family(-2.0, 0.55, 10, 12, "margins"),
+    "video": Family(-0.6, 0.9, 60, 25, "chances"),
 }
 
 

@@ -111,7 +111,8 @@ class Investigator:
                 for one in watch.on.values()
                 if model == (one.found.model if one.found.model in live else heir)
             ]
-            if own:
+            duration = monitor.alerts.rule(Kind.FEATURE_BROKEN).duration or 0
+            if own and max(one.seen - one.detected for one in own) >= duration:
                 breaks = sorted((one.found for one in own), key=lambda one: one.rank)
                 explained[model].append(self._broken(breaks, max(of.worst for of in own), monitor))
         return explained
@@ -160,7 +161,9 @@ class Investigator:
             )
             text = f"The model ranks worse since {format_time(drop.since)}, by a sample of its rows"
             finding = Finding(Kind.SLICE_DROP, OVERALL, first.now, first.before, drop.since, text)
-            if model := next((of for of in (*live, *alerts) if of in alerts), None):
+            model = next((of for of in (*live, *alerts) if of in alerts), None)
+            duration = monitor.alerts.rule(Kind.SLICE_DROP).duration or 0
+            if model and end - drop.detected >= duration:
                 explained[model] += alerts_for([_with_causes(finding, causes)], monitor.alerts)
         if onsets:
             archive.mark(min(onsets), end)

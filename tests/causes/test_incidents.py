@@ -1,5 +1,6 @@
 """Incidents through the engine, the daemon's pipeline, its checkpoints, shards and replay."""
 
+from datetime import datetime, timedelta
 from functools import cache
 from random import Random
 
@@ -67,6 +68,16 @@ def test_severity_follows_harm(faults, alerts, severity):
         pl.concat([rows(0, 12), broken(rows(12, 2), **faults)])
     )
     assert [one["severity"] for one in driver.episodes("feature_broken")] == [severity]
+
+
+@pytest.mark.parametrize(("panes", "raised"), [(3, []), (6, [4 * STEP + MINUTE])])
+def test_a_break_must_last_as_long_as_its_rule_says(panes, raised):
+    driver = FeatureDriver(section(alerts={"feature_broken": {"for": "15m"}}))
+    driver.play(
+        pl.concat([rows(0, 12), broken(rows(12, panes), affinity=0.0), rows(12 + panes, 4)])
+    )
+    expected = [format_time(START + 12 * STEP + at) for at in raised]
+    assert [one["raised_at"] for one in driver.episodes("feature_broken")] == expected
 
 
 def test_a_break_that_spreads_is_located_again_and_accepting_it_ends_it():
@@ -137,6 +148,9 @@ def test_a_slice_that_is_no_segment_warns_when_it_collapses_until_it_is_back():
     assert (episode["severity"], episode["causes"][0]["feature"]) == ("warning", None)
     assert episode["causes"][0]["where"] == {"device": "ios", "host": "h3"}
     assert episode["ended_at"]
+    (later,) = story(bad, rows(46, 3), alerts={"slice_drop": {"for": "10m"}}).episodes("slice_drop")
+    raised = [datetime.fromisoformat(one["raised_at"]) for one in (episode, later)]
+    assert raised[1] - raised[0] == timedelta(minutes=10)
 
 
 def test_a_drop_soon_after_another_has_its_own_cause():
