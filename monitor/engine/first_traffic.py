@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.columns.compiled import Ints
+from monitor.columns.bins import FEW_STRAYS, OUTNUMBERED, bins_of_strays
 from monitor.config.monitors import Monitor
 from monitor.labels.counting import bin_width
 from monitor.times import DAY, FAR_AHEAD, LONG_AGO
 
-_OUTNUMBERED = 100  # times over: strays are within the 1% that a complete window may be out by
-_FEW, _ENOUGH_FOR_A_RATE = 5, 10  # strays, and the later rows for each of them
 _TOO_FEW_TO_MEASURE = 100
 _ANCIENT = 365 * DAY  # before the traffic: a clock that was never set, and no trial run
 _MOST_BINS = 1000
@@ -41,7 +39,7 @@ class FirstTraffic:
         self.silent_until = LONG_AGO
         bins, rows = np.array(sorted(histogram.items())).T
         first = after_ancient = 0
-        while strays := _bins_of_strays(bins[first:], rows[first:]):
+        while strays := bins_of_strays(bins[first:], rows[first:]):
             first += strays
             start = int(bins[first]) * width
             self.time = max(self.earliest, start + width - 1)
@@ -58,16 +56,5 @@ class FirstTraffic:
         if self.counts and end >= self.time + monitor.longest:
             since, until = self.time // bin_width(monitor), end // bin_width(monitor)
             rows = sum(count for at, count in self.counts.items() if since <= at < until)
-            if rows >= _OUTNUMBERED * _FEW:
+            if rows >= OUTNUMBERED * FEW_STRAYS:
                 self.counts = None
-
-
-def _bins_of_strays(bins: Ints, rows: Ints) -> int:
-    """The fewest leading bins that hold only strays, or 0. A rate may stand in for rows to come."""
-    totals = np.cumsum(rows)
-    leading = totals[:-1]
-    following = np.minimum(_OUTNUMBERED * leading, totals[-1] - leading)
-    took = bins[np.searchsorted(totals, leading + following)] + 1 - bins[1:]
-    is_sure = following >= leading * np.where(leading <= _FEW, _ENOUGH_FOR_A_RATE, _OUTNUMBERED)
-    found = is_sure & (took * (_OUTNUMBERED * leading / following) < bins[1:] - bins[0])
-    return int(found.argmax()) + 1 if found.any() else 0

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.columns.bins import bin_counts
 from monitor.columns.compiled import Array, Floats, Ints, compiled
 from monitor.columns.events import Events
 from monitor.columns.text import Coded
@@ -80,13 +81,7 @@ def time_histogram(times: Ints, monitor: Monitor) -> Counter[int]:
     """Events by the number of their bin, which is their time over `bin_width`."""
     if not len(times):
         return Counter()
-    bins = times // bin_width(monitor)
-    first = int(bins.min())
-    if int(bins.max()) - first > len(bins):  # a stray time would make the dense count huge
-        numbers, counts = np.unique(bins, return_counts=True)
-    else:
-        dense = np.bincount(bins - first)
-        numbers, counts = np.flatnonzero(dense) + first, dense[dense > 0]
+    numbers, counts = bin_counts(times, bin_width(monitor))
     return Counter(dict(zip(numbers.tolist(), counts.tolist(), strict=True)))
 
 

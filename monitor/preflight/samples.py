@@ -20,7 +20,7 @@ from monitor.decode.topic import TopicDecoder
 from monitor.preflight.documents import Document, TopicDocuments
 from monitor.sources.files.chunks import Wanted, find_columns, fitted
 from monitor.sources.files.dataset import Dataset
-from monitor.sources.files.spans import Span, spans_of_chunks
+from monitor.sources.files.spans import Span, times_of_chunks
 from monitor.sources.live import stretch_of
 from monitor.times import FAR_AHEAD, LONG_AGO, now_ms
 
@@ -152,5 +152,6 @@ def sample_file(source: Dataset, layout: Layout, records: int) -> Sample:
             sample.until = int(found.times.max())
             break
     if sample.events:
-        sample.whole_file = Span.merge([of for of, _ in spans_of_chunks(source, layout, now_ms())])
+        chunks = times_of_chunks(source, layout, now_ms())
+        sample.whole_file = Span.merge([Span.of(times) for times, _ in chunks])
     return sample

@@ -70,8 +70,7 @@ def replayed(
     open_file = partial(backend.file, name)
     deliveries = replay_files(funnel.monitor, sources, now_ms(), progress, open_file)
     for delivery in backend.ahead(deliveries):
-        for stream, events in delivery.events:
-            newest[stream] = max(newest[stream], events.newest)
+        newest = delivery.newest
         if save:  # Kafka may have more for any pane that either file ends in
             delivery.watermarks = Watermarks.at(min(delivery.watermarks.least, *newest.values()))
         for engine, results in funnel.receive(delivery):

@@ -16,7 +16,8 @@ from monitor.decode.reasons import Reason
 class Delivery:
     """The watermarks hold once the events have been added. `samples` are of the impressions.
 
-    `lost` has the `lost_times` of the rejected records.
+    `lost` has the `lost_times` of the rejected records. A replay gives the `newest` time that it
+    has read and believes in each stream's files.
     """
 
     events: list[tuple[Stream, Batch]] = field(default_factory=list)
@@ -25,6 +26,7 @@ class Delivery:
     watermarks: Watermarks = field(default_factory=Watermarks)
     samples: list[Sample] = field(default_factory=list)
     lost: list[tuple[Stream, Ints]] = field(default_factory=list)
+    newest: dict[Stream, int] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:

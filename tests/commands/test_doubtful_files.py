@@ -69,6 +69,21 @@ def test_windows_beyond_the_labels_span_are_incomplete(run, start, end, verb, co
     assert f"warning: the labels {verb} at" in run("check", [clicks_section()], shown, clicks)[1]
 
 
+@pytest.mark.parametrize("every", [7_000, 100_000], ids=["a fast host", "one row"])
+@pytest.mark.parametrize("stream", ["impressions", "labels", "joined rows"])
+def test_a_few_times_that_are_far_ahead_take_a_replay_no_further(run, stream, every):
+    shown, clicks = traffic(count=6 * 3600 - 600)
+    section, files, at = clicks_section(windows=["3h"]), [shown, clicks], int(stream == "labels")
+    if stream == "joined rows":
+        section = joined_section(windows=["3h"])
+        files = [shown.with_columns(label=pl.col("impression_id") % 2)]
+    files[at] = files[at].with_columns(pl.col("ts") + (pl.int_range(pl.len()) % every == 9) * DAY)
+    _, output, log = run("replay", [section], *files)
+    hours = range(1, 7 if stream == "joined rows" else 6)
+    assert [one["end"] for one in results(output)] == [format_time(START + n * HOUR) for n in hours]
+    assert "taken to end at 2026-03-02T05:" in log
+
+
 @pytest.mark.parametrize(
     ("changes", "shape"),
     [

@@ -10,6 +10,7 @@ from monitor.commands.cli import main
 from monitor.config.monitors import Monitor
 from monitor.errors import UserError
 from monitor.state.changes import refuse_new_meaning, settings_of
+from monitor.times import DAY
 from tests.support.rigs import (
     Rig,
     assert_close,
@@ -152,16 +153,18 @@ def test_how_events_are_reached_is_no_part_of_their_meaning_and_is_not_saved():
 
 
 @pytest.mark.parametrize(
-    ("first_in_kafka", "expired"), [(0, False), (15, False), (17, True), (21, False), (21, True)]
+    ("first_in_kafka", "expired", "strays"),
+    [(0, False, 0), (15, False, 0), (15, False, 1), (17, True, 0), (21, False, 0), (21, True, 0)],
 )
-def test_the_daemon_goes_on_from_a_replay(tmp_path, monkeypatch, first_in_kafka, expired):
+def test_the_daemon_goes_on_from_a_replay(tmp_path, monkeypatch, first_in_kafka, expired, strays):
     """The files have 19 scenes. Kafka overlaps them, or starts two scenes after their end."""
     section = quick_section(wait="14m")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("monitor.commands.cli.start_logging", lambda: None)
     (tmp_path / "config").write_text(yaml.safe_dump({"monitors": [section]}))
     for name, parts in zip("il", zip(*STORY[:19], strict=True), strict=True):
-        pl.concat(parts).write_parquet(f"{name}.parquet")
+        ahead = parts[0][:strays].with_columns(pl.col("ts") + DAY, impression_id=pl.lit(name))
+        pl.concat([ahead, *parts]).write_parquet(f"{name}.parquet")
     words = "replay --config config --impressions i.parquet --labels l.parquet --save-state state"
     with pytest.raises(SystemExit, match="0"):
         main(words.split())

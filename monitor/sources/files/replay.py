@@ -19,8 +19,8 @@ from monitor.decode.sampler import Sampler, records_in
 from monitor.errors import UserError
 from monitor.sources.delivery import Delivery
 from monitor.sources.files.chunks import Chunk, Source, Wanted, fitted
-from monitor.sources.files.spans import spans_of_chunks
-from monitor.times import FAR_AHEAD, LONG_AGO
+from monitor.sources.files.spans import Span, Tail, times_of_chunks
+from monitor.times import FAR_AHEAD, LONG_AGO, format_time
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +33,14 @@ class Place:
     """How far a file has been read.
 
     `to_come` has, for each stretch of rows, where it ends and the earliest time from its start on.
-    The next stretch is the last.
+    The next stretch is the last. Only a few rows have times in `strays`, and none has a later one.
+    `before_strays` is the newest of the other times that have been read.
     """
 
     size: int
     newest: int = LONG_AGO
+    strays: range = range(FAR_AHEAD, FAR_AHEAD)
+    before_strays: int = LONG_AGO
     done: float = 0.0
     to_come: list[tuple[int, int]] = field(default_factory=list)
     signs_of_negatives: set[int] = field(default_factory=set)
@@ -82,14 +85,16 @@ class File:
         raise UserError(f"{self._source.name}: no row counts{why}")
 
     def survey(self) -> Iterator[None]:
-        spans, ends = [], [0]
-        for span, chunk in spans_of_chunks(self._source, self._layout, self._now):
-            spans.append(span)
+        spans, ends, tail = [], [0], Tail()
+        for times, chunk in times_of_chunks(self._source, self._layout, self._now):
+            spans.append(Span.of(times))
+            tail.add(times)
             ends.append(ends[-1] + chunk.table.height)
             self.place.done = _SURVEY_SHARE * chunk.done
             yield
         earliest = accumulate((span.first for span in reversed(spans)), min)
         self.place.to_come = list(zip(reversed(ends), earliest, strict=False))
+        self.place.strays = tail.strays()
 
     def read_into(self, delivery: Delivery) -> None:
         if (chunk := next(self._chunks, None)) is None:
@@ -99,6 +104,9 @@ class File:
         delivery.add(self._layout.stream, found, self._note(chunk, found))
         self.place.signs_of_negatives |= signs_of_negatives(found.events)
         self.place.newest = max(self.place.newest, int(found.times.max(initial=LONG_AGO)))
+        if strays := self.place.strays:
+            newest = int(found.times.max(initial=LONG_AGO, where=found.times < strays.start))
+            self.place.before_strays = max(self.place.before_strays, newest)
         self.place.done = _SURVEY_SHARE + (1 - _SURVEY_SHARE) * chunk.done
         self._rows += chunk.table.height
         while self.place.to_come and self.place.to_come[-1][0] <= self._rows:
@@ -148,22 +156,39 @@ def _deliveries(
 ) -> Iterator[Delivery]:
     """Always reads the file that is behind, so files in time order keep little pending."""
     files = list(by_stream.values())
+    doubted = {name for name, file in by_stream.items() if _ends_astray(name, file.place, monitor)}
     while unfinished := [file for file in files if file.place.to_come]:
         delivery = Delivery()
         # The first labels show whether the silence before them is a loss.
         unread = [file for file in unfinished if file.place.newest == LONG_AGO]
         for file in unread or [min(unfinished, key=lambda file: file.place.watermark)]:
             file.read_into(delivery)
-        newest = max(file.place.newest for file in files)
+        delivery.newest = {
+            name: file.place.before_strays if name in doubted else file.place.newest
+            for name, file in by_stream.items()
+        }
+        newest = max(delivery.newest.values())
         if not monitor.labels and newest > LONG_AGO:  # then the last pane has nothing to wait for
             newest += monitor.step - newest % monitor.step
         reached = min(newest, *(file.place.watermark for file in files))
         delivery.watermarks = Watermarks.at(reached)
         if monitor.labels:  # as in the daemon, other events do not show that labels reach as far
-            labelled = max(by_stream[Stream.LABELS].place.newest, newest - monitor.labels.max_stall)
+            labelled = max(delivery.newest[Stream.LABELS], newest - monitor.labels.max_stall)
             delivery.watermarks[Stream.LABELS] = Watermark(min(reached, labelled))
         report()
         yield delivery
     for file in files:
         if doubt := mixed_negatives(file.place.signs_of_negatives):
             log.warning("%s: %s", monitor.name, doubt)
+    for name in sorted(doubted):
+        place = by_stream[name].place
+        log.warning(
+            "%s, %s: taken to end at %s, as the few times from there to %s seem to be wrong",
+            *(monitor.name, name, format_time(place.before_strays), format_time(place.newest)),
+        )
+
+
+def _ends_astray(stream: Stream, place: Place, monitor: Monitor) -> bool:
+    """The last outcomes are few too, but they come within the wait."""
+    wait = 0 if stream is Stream.IMPRESSIONS else monitor.wait
+    return len(place.strays) > monitor.step + wait
