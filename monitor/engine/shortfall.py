@@ -141,11 +141,11 @@ class Shortfall:
     def _judge_rows(
         self, before: int, late: LateRecords, seen: tuple[int, int, float], step: int
     ) -> None:
-        """A pane lost impressions if its rows fell or paused, and its orphans rose to match.
-
-        Either alone is ordinary: a lull, or another surface's clicks.
+        """A pane lost impressions if its rows fell or paused, or those of one partition did, and
+        its orphans rose to match. Either alone is ordinary: a lull, or another surface's clicks.
         """
-        pane, (came, labels), (_, strangers, paused) = late.newest, late.counts[-1].tolist(), seen
+        pane, (came, labels) = late.newest, late.counts[-1].tolist()
+        found, strangers, paused = seen
         if (before, _ROWS) in self.expected:  # panes are passed over while the windows are empty
             self.expected[pane - 1, _ROWS] = self.expected[before, _ROWS]
         # After a day the change is taken to be meant.
@@ -156,6 +156,9 @@ class Shortfall:
             least = whole - min(max(swing, _LEAST_FALL * whole), _SURE_FALL * whole)
             if came >= least and not pauses:
                 whole, least = _before_losing(paused, came)
+            if came >= least and self._has_silence(pane * step, (pane + 1) * step):
+                more = max(strangers - orphans, 0)
+                whole, least = _before_losing(more / max(more + found, 1), came)
             chance = _Z * math.sqrt(DISPERSION * (orphans + 1))
             if came < least and strangers - orphans > max(
                 chance, _EXPLAINED * matched * (1 - came / whole)
@@ -163,6 +166,11 @@ class Shortfall:
                 self.expected[pane, _ROWS] = whole, least
                 return
         self.sound = np.concatenate([self.sound, [[pane, came, labels, *seen]]])[-_MOST_SOUND:]
+
+    def _has_silence(self, start: int, end: int) -> bool:
+        """Whether a partition of the rows was silent in this time."""
+        silences = (times for (column, _), times in self.silences.items() if column == _ROWS)
+        return any(since < end and start < until for since, until in silences)
 
     def _judge_silence(
         self, column: int, start: int, end: int, late: LateRecords, delays: Delays, monitor: Monitor

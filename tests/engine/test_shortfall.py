@@ -170,6 +170,15 @@ def test_a_silent_partition_is_a_loss_unless_the_others_took_over(stream):
     assert learned(driver) == [0, 1, 3]
 
 
+def test_orphans_show_what_a_silent_partition_lost_however_the_traffic_swings():
+    shown, clicks = Traffic(1, 300, 0.2).generate(START, 300)
+    shown = shown.filter((TS // (10 * MINUTE) % 2 == 0) | (ROW % 3 > 0))
+    clicks = clicks.join(shown, "impression_id", "semi")
+    assert not any(reasons(with_a_silence(Stream.IMPRESSIONS, shown, clicks).results))
+    found = with_a_silence(Stream.IMPRESSIONS, shown.filter(~AN_HOUR | (ROW % 4 > 0)), clicks)
+    assert [at for at in range(6, 29) if found.results[at]["incomplete"]] == list(range(12, 23))
+
+
 @pytest.mark.parametrize("case", ["moved", "lost", "lost while the daemon was down"])
 def test_the_daemon_notices_one_silent_partition_of_three(case, tmp_path):
     kafka = FakeKafka(START, impressions=1, labels=3)

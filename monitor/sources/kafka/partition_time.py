@@ -54,13 +54,22 @@ class Run(NamedTuple):
     damaged: bool
 
 
+class Silence(NamedTuple):
+    """A partition was steady until `start`, and had its next record at `end`."""
+
+    steady_since: int
+    start: int
+    end: int
+
+
 class Reading(NamedTuple):
     """`delays[m]` counts the records that came up to m minutes behind their partition's time or
-    the stream's. The last bin has the later ones too.
+    the stream's. The last bin has the later ones too. These records ended the `silences`.
     """
 
     runs: list[Run]
     delays: Ints
+    silences: list[Silence]
 
 
 @dataclass
@@ -88,9 +97,11 @@ class Tracker:
         ]
         states, paces = np.array(rows, np.int64), np.array([one.pace for one in known], np.float64)
         spans, delays = np.full((len(pieces), 2), LONG_AGO), np.zeros(DELAY_BINS, np.int64)
+        silences, count = np.empty((len(times) // STEADY + len(pieces), 3), np.int64), 0
         if pieces:
             limits, room = (self.tolerance, self.reached, now), np.empty(_SAMPLES, np.int64)
-            _read(np.array(cuts), times, limits, states, paces, room, spans, delays)
+            tables = states, paces, room, spans, delays, silences
+            count = _read(np.array(cuts), times, limits, *tables)
         runs = []
         for (partition, _, damaged), row, pace, (first, least) in zip(
             pieces, states.tolist(), paces.tolist(), spans.tolist(), strict=True
@@ -99,7 +110,7 @@ class Tracker:
             after = PartitionTime._make((*row[:_SAMPLE], samples, tuple(pace)))
             self.partitions[partition] = after
             runs.append(Run(partition, first, least, after, damaged))
-        return Reading(runs, delays)
+        return Reading(runs, delays, [*map(Silence._make, silences[:count].tolist())])
 
 
 @compiled
@@ -112,8 +123,13 @@ def _read(
     room: Ints,
     spans: Ints,
     delays: Ints,
-) -> None:
-    """Each piece has a row of `cuts` (its partition's number and its end), and of the tables."""
+    silences: Ints,
+) -> int:
+    """Each piece has a row of `cuts` (its partition's number and its end), and of the tables.
+
+    Returns how many rows of `silences` it has filled.
+    """
+    count = 0
     for piece in range(len(cuts)):
         state, pace = states[piece], paces[piece]
         if piece and cuts[piece, 0] == cuts[piece - 1, 0]:
@@ -123,7 +139,8 @@ def _read(
                 pace[at] = paces[piece - 1, at]
         own = times[cuts[piece - 1, 1] if piece else 0 : cuts[piece, 1]]
         spans[piece, 0], spans[piece, 1] = _span(own, limits[2])
-        _follow(own, limits, state, pace, room, delays)
+        count += _follow(own, limits, state, pace, room, delays, silences[count:])
+    return count
 
 
 @inlined
@@ -142,10 +159,17 @@ def _span(times: Ints, now: int) -> tuple[int, int]:
 
 @inlined
 def _follow(
-    times: Ints, limits: tuple[int, int, int], state: Ints, pace: Floats, room: Ints, delays: Ints
-) -> None:
-    """The sample is oldest first, and is sorted in `room`."""
+    times: Ints,
+    limits: tuple[int, int, int],
+    state: Ints,
+    pace: Floats,
+    room: Ints,
+    delays: Ints,
+    silences: Ints,
+) -> int:
+    """The sample is oldest first, and is sorted in `room`. Returns the number of `silences`."""
     tolerance, reached, now = limits
+    count, steady_since = 0, state[_STEADY_SINCE]
     upper, fence, stride = _summary(tolerance, state, room, pace)
     floor = max(reached - MOST_AUTO_LATENESS, 0)  # older records say nothing of the present
     for stamp in times:
@@ -167,6 +191,12 @@ def _follow(
             upper, fence, stride = _summary(tolerance, state, room, pace)
             if fence > LONG_AGO:
                 _settle(fence, tolerance, state, room)
+        if state[_STEADY_SINCE] != steady_since:
+            if state[_SILENT_SINCE] > LONG_AGO and count < len(silences):
+                silences[count, 0], silences[count, 1] = steady_since, state[_SILENT_SINCE]
+                silences[count, 2], count = state[_STEADY_SINCE], count + 1
+            steady_since = state[_STEADY_SINCE]
+    return count
 
 
 @inlined

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from monitor.sources.kafka.cursor import OpenGap, Partition, PartitionTime, Place, StreamCursor
 from monitor.sources.kafka.lateness import Lateness
-from monitor.sources.kafka.partition_time import STEADY, Reading, Run
+from monitor.sources.kafka.partition_time import STEADY, Reading, Run, Silence
 from monitor.times import DAY, FAR_AHEAD, LONG_AGO, MINUTE, SECOND
 
 QUIET = MINUTE
@@ -82,6 +82,12 @@ class StreamTime:
         self._paused, self._partitions_resume = dict(saved.paused), saved.partitions_resume
         self._started_at, self._rushed_at = now, LONG_AGO
         self._advanced_at: dict[Partition, int] = {}
+        # Those that `reached` has yet to pass. The cursor has only each partition's last.
+        self._silences = [
+            Silence(FAR_AHEAD, one.silent_since, one.steady_since)
+            for one in self.partitions.values()
+            if one.silent_since > LONG_AGO
+        ]
         self._paces: dict[Partition | None, _Pace] = defaultdict(_Pace)
 
     def cursor(self, open_gaps: dict[Partition, OpenGap]) -> StreamCursor:
@@ -104,6 +110,7 @@ class StreamTime:
         newest_before = self.newest
         for reading in readings:
             self.lateness.observe(reading.delays)
+            self._silences += reading.silences
         for run in (run for one in readings for run in one.runs if run.first > LONG_AGO):
             partition, after = run.partition, run.after
             known = self.partitions.get(partition)
@@ -124,6 +131,7 @@ class StreamTime:
         Returns the paused ones that have been waited for in vain.
         """
         holding, given_up = set(positions), []
+        self._silences = [one for one in self._silences if one.end > self.reached]
         if confirmed_at is not None:
             for partition in self._uncontradicted(positions, confirmed_at):
                 self.times[partition] = self.partitions[partition].last
@@ -136,13 +144,14 @@ class StreamTime:
         return given_up
 
     def silences(self, since: int) -> set[tuple[int, int]]:
-        """Of steady partitions, beside one that went on. They last beyond the time `since`."""
-        known, until, found = self.partitions.values(), self.reached, set()
+        """Of steady partitions, beside one that went on. They last beyond the time `since`,
+        which is how far the stream had come before the last `advance`.
+        """
+        known, until, ended = self.partitions.values(), self.reached, self._silences
+        found = {(one.start, min(one.end, until)) for one in ended if one.start < until}
         for one in known:
             if one.time + one.patience < until and _is_steady(one):
                 found.add((one.time, until))
-            if one.steady_since > since and LONG_AGO < one.silent_since < until:
-                found.add((one.silent_since, min(one.steady_since, until)))
         if not found:
             return found
         going = (one.steady_since for one in known if one.time + one.patience >= until)
@@ -150,7 +159,9 @@ class StreamTime:
         return {
             (start, min(end, start + _LONGEST_SILENCE))
             for start, end in found
-            if unbroken_since < start > since - _LONGEST_SILENCE
+            if start > since - _LONGEST_SILENCE
+            if unbroken_since < start
+            or any(one.steady_since < start and end <= one.start for one in ended)
         }
 
     def needs_an_inquiry(self, positions: Positions, now: int) -> bool:

@@ -300,5 +300,15 @@ def test_a_partition_that_stays_silent_is_given_up_and_the_next_is_not_waited_fo
     assert max(flow(topic, 10, partitions=[0])) < 3 * MINUTE
 
 
+def test_a_backlog_shows_each_silence_of_a_partition_but_not_the_night_after_them():
+    topic, start = Topic(2), START - 10 * HOUR
+    silences = {(start + at * MINUTE, start + (at + 20) * MINUTE) for at in (30, 90)}
+    times = [*range(start, start + 3 * HOUR, SECOND), *range(START - HOUR, START, SECOND)]
+    topic.read(0, *times)
+    topic.read(1, *(time for time in times if not any(a < time < b for a, b in silences)))
+    topic.after(SECOND)
+    assert topic.time.silences(LONG_AGO) == silences
+
+
 def test_a_fixed_lateness_waits_for_no_paused_partition():
     assert max(paused_topic(10, most_lateness=MINUTE)[2]) < 3 * MINUTE
