@@ -127,8 +127,10 @@ def _step_test(scan: Scan, sampling: Floats) -> tuple[Floats, Floats, Floats]:
         return z * np.sqrt(variance)
 
     # Hours tell little of the wander, so the test comes to allow for all of it over two days.
+    # A step that took as long to show as the wander takes to turn may be just that, at any age.
     known = min(1, len(scan.baseline.periods) / _MATURE) ** 2
-    page = bar(noise + (1 + 2 * known) / 3 * wander, _PAGE_INTERVAL)
+    allowed = np.maximum((1 + 2 * known) / 3, lengths / (PERSISTENCE * scan.period))
+    page = bar(noise + allowed * wander, _PAGE_INTERVAL)
     return lead, bar(noise + known * wander, USUAL_INTERVAL), page
 
 

@@ -37,8 +37,8 @@ def test_the_auc_of_forty_positives_has_no_longer_a_tail_than_its_threshold_assu
 
 
 @np.errstate(all="ignore")
-def steps_found(residuals, wander, periods):
-    """The panes at which the step test warns, on panes with a sampling error of 1."""
+def steps_found(residuals, wander, periods, *, paging=False):
+    """The panes at which the step test warns or pages, on panes with a sampling error of 1."""
     baseline = SimpleNamespace(wander=of_auc(wander**2)[0], periods=range(periods))
     baseline.weight = of_auc(2 * periods)[0]
     scan = SimpleNamespace(
@@ -49,8 +49,8 @@ def steps_found(residuals, wander, periods):
     for end in range(PANES[-1], len(totals)):
         means = (totals[end] - totals[end - PANES]) / PANES
         scan.residual = of_auc(means)
-        lead, warning, _ = drops._step_test(scan, 1 / PANES)
-        if (lead - means > warning).any() and (not found or end > found[-1] + 8):
+        lead, warning, page = drops._step_test(scan, 1 / PANES)
+        if (lead - means > (page if paging else warning)).any() and (not found or end > found[-1] + 8):
             found.append(end)
     return found
 
@@ -68,3 +68,9 @@ def test_the_step_test_finds_a_loss_that_a_low_baseline_hides():
     residuals = np.random.default_rng(2).normal(size=60) + np.where(np.arange(60) < 50, 2, -1)
     (found,) = steps_found(residuals, 1, 12)
     assert 50 <= found < 58
+
+
+@pytest.mark.parametrize(("size", "pages"), [(3.75, False), (4.5, True)])
+def test_a_young_baseline_does_not_page_for_a_dip_that_the_wander_may_have_made(size, pages):
+    residuals = np.where(np.arange(60) < 50, 0, -size)
+    assert bool(steps_found(residuals, 1, 8, paging=True)) is pages
