@@ -180,7 +180,9 @@ class Reference:
             if one.fault is Fault.STUCK and not is_default(now.value(one.cells[0])):
                 evidence[line] *= shown[line] >= 0.3 * rows
         best = evidence.max(1)
-        return [risen[at][1] for at in np.argsort(-best, kind="stable") if best[at] > _SUSPICIOUS]
+        # Among hundreds of features, luck alone would start a search in every pane.
+        least = max(_SUSPICIOUS, np.log(len(self._watched) * np.count_nonzero(rows)))
+        return [risen[at][1] for at in np.argsort(-best, kind="stable") if best[at] > least]
 
     def _stuck(
         self, at: int, values: Keys, counts: Ints, rows: int

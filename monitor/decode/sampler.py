@@ -1,6 +1,7 @@
 """Choosing the rows that may enter a pane's sample, and decoding the features of those alone."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -23,7 +24,8 @@ from monitor.decode.unparsed import Unparsed
 Records = Callable[[Ints], tuple[Top, bool]]
 
 _PEEKED_ROWS = 32
-_CELLS_AT_A_TIME = 1 << 19  # as Python's objects, each takes some 50 bytes
+# At a time. A cell takes 8 bytes in a sample, and some 50 as one of Python's objects.
+_SAMPLED_CELLS, _PARSED_CELLS = 1 << 21, 1 << 19
 _LEAST_WIDTH = 128
 _REMEMBERED_PANES = 16
 _ID_BYTES = 128
@@ -75,14 +77,16 @@ class Sampler:
         rates: Floats | None = None,
     ) -> list[Sample]:
         """The events `at` these places, in pieces. `rates` are those of all the events."""
-        # A row's whole record is parsed, with its other elements and the fields that are not read.
-        elements = len(rows) / (1 + np.count_nonzero(np.diff(rows.records)))
-        size = max(1, int(_CELLS_AT_A_TIME / max(len(self.finder.names), _LEAST_WIDTH) / elements))
+        size = _SAMPLED_CELLS // self._cells_a_row
         places, rates = np.flatnonzero(good), np.ones(len(events)) if rates is None else rates
         return [
             self._read(records, events, rows, places, piece).with_columns(rate=rates[piece])
             for piece in (at[start : start + size] for start in range(0, len(at), size))
         ]
+
+    @property
+    def _cells_a_row(self) -> int:
+        return max(len(self.finder.names), _LEAST_WIDTH)
 
     def _rates(self, events: Events, keys: Keys, size: Size) -> Floats:
         rates = np.empty(len(events))
@@ -99,15 +103,11 @@ class Sampler:
         return rates
 
     def _read(self, records: Records, events: Events, rows: Rows, good: Ints, at: Ints) -> Sample:
-        layout, words, owners, picked = self._layout, dict[int, str](), rows.records, good[at]
-        top, typed = records(owners[picked])
+        layout, words, picked = self._layout, dict[int, str](), good[at]
         texts = {of: events.texts[of] for of in events.texts.keys() & {"version"}}
         texts = {**events.segments, **texts}
         cells = {name: cells_of_texts(of[at], words) for name, of in texts.items()}
-        features: dict[str, Keys] = {}
-        for name, found in self.finder.find(top, picked - np.searchsorted(owners, owners[picked])):
-            own, before = cells_of(found, words, typed=typed), features.get(name)
-            features[name] = own if before is None else np.where(before == NULL, own, before)
+        features = self._parsed(records, rows.records, picked, words)
         for one in layout.features:
             if one.field in layout.computed_features:
                 column = rows.read(one.field, lambda same: same).gather(picked)
@@ -127,6 +127,22 @@ class Sampler:
         columns["user"] = spelled(user) if user else np.zeros(len(at), "S1")
         table = np.array(list(cells.values()), np.uint64).reshape(len(cells), len(at))
         return Sample(columns, tuple(cells), table, words)
+
+    def _parsed(
+        self, records: Records, owners: Ints, picked: Ints, words: dict[int, str]
+    ) -> dict[str, Keys]:
+        """The features of the `picked` rows. `owners` has every row's record."""
+        # A row's whole record is parsed, with its other elements and the fields that are not read.
+        elements = len(owners) / (1 + np.count_nonzero(np.diff(owners)))
+        size = max(1, int(_PARSED_CELLS / self._cells_a_row / elements))
+        features = defaultdict[str, Keys](lambda: np.full(len(picked), NULL))
+        for start in range(0, len(picked), size):
+            piece = picked[start : start + size]
+            top, typed = records(owners[piece])
+            for name, found in self.finder.find(top, piece - owners.searchsorted(owners[piece])):
+                cells = features[name][start : start + size]
+                np.copyto(cells, cells_of(found, words, typed=typed), where=cells == NULL)
+        return features
 
 
 def _columns(events: Events, words: dict[int, str]) -> dict[str, Array]:

@@ -50,7 +50,9 @@ def steps_found(residuals, wander, periods, *, paging=False):
         means = (totals[end] - totals[end - PANES]) / PANES
         scan.residual = of_auc(means)
         lead, warning, page = drops._step_test(scan, 1 / PANES)
-        if (lead - means > (page if paging else warning)).any() and (not found or end > found[-1] + 8):
+        if (lead - means > (page if paging else warning)).any() and (
+            not found or end > found[-1] + 8
+        ):
             found.append(end)
     return found
 
