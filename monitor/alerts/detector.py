@@ -49,11 +49,12 @@ class Detector:
         versions: Mapping[Release, Measured],
         lacking: Lacking,
         repeats: float,
+        worse_since: Mapping[Scope, int],
     ) -> None:
         """Take in a sealed pane. `windows` are by length, and have the pane itself too.
 
         `versions` have their rows of the pane. `repeats` is how many impressions were dropped as
-        duplicates, for each row of the pane.
+        duplicates, for each row of the pane. `worse_since` is what the sample has shown.
         """
         measured = {model: one.measured for model, one in windows[monitor.step].items()}
         rows = {model: float(of.count("impressions")) for model, of in measured.items()}
@@ -70,7 +71,7 @@ class Detector:
                 for length in monitor.lengths.values()
                 if not lacking(model, length)
             }
-            onsets = self.previews.onsets(model, end, monitor)
+            onsets = {**worse_since, **self.previews.onsets(model, end, monitor)}
             finish = partial(_with_windows, track, end, whole)
             scan = track.judge(end, monitor, pane, onsets, finish)
             if monitor.shortest in whole:

@@ -46,7 +46,7 @@ def bars_for(
     measure: int, rule: Rule, scan: Scan, onsets: Mapping[Scope, int]
 ) -> tuple[Floats, Floats, Floats]:
     """By [span, scope], in points of the measure: the least drop that matters, the least that is
-    sure, and the least that may page. `onsets` are when the scores were seen to break.
+    sure, and the least that may page. `onsets` are when the model was seen to break.
     """
     centre, usual = scan.centre[:, measure], scan.sampling[:, measure] ** 2
     sampling = _deviance_variance(scan) if measure == AUC else usual

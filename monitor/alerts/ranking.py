@@ -64,7 +64,7 @@ class RankingTrack(Track):
         onsets: Mapping[Scope, int],
         finish: Callable[[PeriodSums], PeriodSums],
     ) -> Scan:
-        """Test a pane, and then learn it. `onsets` are when the scores were seen to break."""
+        """Test a pane, and then learn it. `onsets` are when the model was seen to break."""
         baseline, scopes = self.baseline(monitor), pane.sums.scopes
         sums, kept = pane.sums.values, np.ones_like(pane.sums.values[WEIGHT])
         if baseline:

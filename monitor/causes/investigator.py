@@ -76,6 +76,14 @@ class Investigator:
         broken = [of.found.cause for of in watch.on.values()]
         return FeatureStatus(copy, watch.reference, watch.recent[-1:], broken, closed_until)
 
+    @property
+    def onsets(self) -> dict[Scope, int]:
+        """Since when a feature has surely been weaker in all traffic. What that costs, and when
+        the loss is over, the exact AUC tells better than the sample.
+        """
+        drop = self.slices.drop
+        return {OVERALL: drop.since} if drop and not drop.losses[0].cause.where else {}
+
     def add(self, samples: Iterable[Sample], monitor: Monitor) -> None:
         for sample in samples if monitor.features else ():
             self.archive.add(sample, plan_of(monitor))
@@ -146,11 +154,13 @@ class Investigator:
         drops = [of.finding for own in alerts.values() for of in own if of.finding.kind in _RANKING]
         drops = [one for one in drops if one.kind is not Kind.CHALLENGER_WORSE]
         breaks = [of for of in self.features.during(end - monitor.step, end) if of.found.moved]
+        is_overall = any(one.scope == OVERALL for one in drops)
+        has_an_alert = (is_overall and self.onsets) if watch.drop else (is_overall or breaks)
         if not monitor.features or not monitor.alerts.rule(Kind.SLICE_DROP).enabled:
             watch.drop = None
-        elif sample and (watch.drop or not (breaks or any(of.scope == OVERALL for of in drops))):
+        elif sample and not has_an_alert:
             watch.judge(archive, monitor.step, monitor.feature_names, monitor.dimensions)
-        elif sample:  # the trouble has an alert already
+        elif sample and not watch.drop:
             watch.spent_until = end
         onsets = [of.since for of in drops] + [of.found.cause.since or end for of in breaks]
         if drop := watch.drop:

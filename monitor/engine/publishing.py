@@ -91,9 +91,10 @@ def _results(engine: EngineState, end: int, repeats: float) -> Iterator[Result]:
         settings = {monitor.step: plain} | settings
     found = {length: engine.rows.measure(length, of, withheld) for length, of in settings.items()}
     versions = _versions(engine, end, found[monitor.step], plain, withheld)
-    engine.detector.judge(end, monitor, found, versions, partial(_lacking, engine, end), repeats)
+    lacking, onsets = partial(_lacking, engine, end), engine.investigator.onsets
+    engine.detector.judge(end, monitor, found, versions, lacking, repeats, onsets)
     previews, models = engine.detector.previews.take(end), engine.rows.status.models
-    if any(_lacking(engine, end, model, monitor.step) for model in found[monitor.step]):
+    if any(lacking(model, monitor.step) for model in found[monitor.step]):
         engine.investigator.archive.mark(end - monitor.step, end, short=True)
     alerts = {model: engine.detector.alerts(model, monitor) for model in models}
     blamed = partial(engine.detector.blamed, monitor)

@@ -153,6 +153,18 @@ def test_a_slice_that_is_no_segment_warns_when_it_collapses_until_it_is_back():
     assert raised[1] - raised[0] == timedelta(minutes=10)
 
 
+def test_a_feature_that_lost_its_power_brings_the_page_forward_and_ends_with_it():
+    traffic = broken(rows(40, 24), tier=pl.col("tier").shuffle(1)), rows(64, 8)
+    (warning,) = (driver := story(*traffic)).episodes("slice_drop")
+    with_sample, without = (
+        next(one for one in of.episodes("auc_drop") if one["severity"] == "critical")
+        for of in (driver, story(*traffic, alerts={"slice_drop": "off"}))
+    )
+    assert first_cause(warning) == first_cause(with_sample) == ("tier", {})
+    assert warning["raised_at"] < with_sample["raised_at"] < without["raised_at"]
+    assert with_sample["ended_at"] <= warning["ended_at"]
+
+
 def test_a_drop_soon_after_another_has_its_own_cause():
     def inverted(first, country):
         where = pl.col("country") == country
