@@ -198,9 +198,10 @@ class Shortfall:
 
 
 def _before_losing(share: float, came: float) -> tuple[float, float]:
-    """An entry of `expected`: half of what was lost makes up for it."""
-    share = min(share, _MOST_FALL)
-    return float(came / (1 - share)), float(came / (1 - share / 2))
+    """An entry of `expected`. The loss is an estimate, so a backfill need only come near it."""
+    whole = float(came / (1 - min(share, _MOST_FALL)))
+    doubt = max(_Z_OF_A_SILENCE * math.sqrt(DISPERSION * whole), TOLERANCE * whole)
+    return whole, whole - min(doubt, float(whole - came) / 2)
 
 
 def _fall(column: int, past: Floats, since: Floats, silent: Floats) -> float:

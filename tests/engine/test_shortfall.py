@@ -144,10 +144,10 @@ def test_a_pause_in_the_impressions_is_a_loss_however_the_traffic_swings():
     assert not any(reasons(Driver(SECTION).feed(shown.filter(~pause), lull, END)))
 
 
-def with_a_silence(stream, shown, clicks):
+def with_a_silence(stream, shown, clicks, folder=None, until=END):
     """A partition of this stream is silent in the third hour."""
-    driver = Driver(SECTION)
-    delivered = delivery(driver.monitor, shown, clicks, END)
+    driver = Driver(SECTION, folder)
+    delivered = delivery(driver.monitor, shown, clicks, until)
     silences = ((START + 2 * HOUR, START + 3 * HOUR),)
     delivered.watermarks[stream] = delivered.watermarks[stream]._replace(silences=silences)
     driver.receive(delivered)
@@ -168,6 +168,17 @@ def test_a_silent_partition_is_a_loss_unless_the_others_took_over(stream):
     short = [at for at in range(6, 29) if driver.results[at]["incomplete"] == ["records_lost"]]
     assert short == list(range(12, 23))
     assert learned(driver) == [0, 1, 3]
+
+
+@pytest.mark.parametrize(("tenths", "reason"), [(7, ["records_lost"]), (10, [])])
+def test_a_backfill_of_a_silent_partition_must_bring_nearly_all(tenths, reason, tmp_path):
+    shown, clicks = Traffic(1, 2000, 0.02).generate(START, 230)
+    lost, then = AN_HOUR & (ROW % 3 == 0), START + 190 * MINUTE
+    kept = shown.filter(~lost)
+    clicks = clicks.join(kept, "impression_id", "semi")
+    driver = with_a_silence(Stream.IMPRESSIONS, kept, clicks, BlockFolder(tmp_path), then)
+    backfill = shown.filter(lost).filter(ROW % 10 < tenths)
+    assert driver.feed(backfill, None, then + 20 * MINUTE)[-1]["incomplete"] == reason
 
 
 def test_orphans_show_what_a_silent_partition_lost_however_the_traffic_swings():
