@@ -1,7 +1,7 @@
 """The JSON that is served from the sample of rows: features, slices, examples and causes."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from http import HTTPStatus
 
@@ -36,6 +36,8 @@ class _Question:
 
     def __init__(self, snapshot: Snapshot, request: Request) -> None:
         self.query, self.trusted = query, _ = request.query, request.trusted
+        if not snapshot.monitors:
+            raise Refused("starting; ask again", HTTPStatus.SERVICE_UNAVAILABLE)
         found = [one for one in horizons(snapshot, query) if one.monitor.features]
         if len({one.monitor.name for one in found}) > 1:
             raise Refused("name one monitor")
@@ -43,6 +45,7 @@ class _Question:
             raise Refused("no such monitor has `features`", HTTPStatus.NOT_FOUND)
         self.monitor, self.archive = found[0].monitor, found[0].features.archive
         self.plan, where = plan_of(self.monitor), _where(query.get("where", "{}"))
+        self._known = {"model"}  # the fields of the panes that have been read
         self._public = None if self.trusted else found[0].features.public_names(self.monitor)
         sealed = self.archive.sealed
         self.end = request.time("end", sealed[-1].end if sealed else found[0].features.judged_until)
@@ -73,24 +76,27 @@ class _Question:
                 sample = sample.where(sample["model"] == cell_of_text(model, {}))
             if self._public is not None:
                 sample = sample.with_fields(of for of in sample.names if of in self._public)
+            self._known.update(sample.names)
             yield sample
+
+    def require(self, names: Iterable[str]) -> None:
+        """Once the panes have been read."""
+        for name in names if len(self._known) > 1 else ():
+            if name not in self._known and name not in self.monitor.feature_names:
+                hint = did_you_mean(name, sorted(self._known))
+                raise Refused(f"no feature or dimension {name!r}{hint}", HTTPStatus.NOT_FOUND)
 
     def sample(self, start: int, end: int, fields: list[str] | None = None) -> Sample | None:
         """Of the slice, and with just these fields if any are named. None if it is personal."""
-        known: set[str] = {"model"}
 
         def slices() -> Iterator[Sample]:
             for one in self.panes(start, end):
-                known.update(one.names)
                 one = one.where(rows_where(one, self.where))
                 yield one.with_fields({*fields, *self.where} & {*one.names}) if fields else one
 
         count = self.archive.count(start, end)
         found = gathered(slices(), count, None if fields is None else _MOST_VIEWED)
-        for name in [*self.where, *(fields or ())] if len(known) > 1 else ():
-            if name not in known and name not in self.monitor.feature_names:
-                hint = did_you_mean(name, sorted(known))
-                raise Refused(f"no feature or dimension {name!r}{hint}", HTTPStatus.NOT_FOUND)
+        self.require([*self.where, *(fields or ())])
         found = found and found.where(self.inside(found))
         return found if found and (self.trusted or views.is_shared(found)) else None
 
@@ -150,8 +156,8 @@ def _timeline(ask: _Question) -> Document:
     if "start" not in ask.query:
         ask.start = ask.end - max(DAY, ask.monitor.longest)
     name, points = ask.query.get("feature"), []
+    fields = [*ask.where, *filter(None, [name])]
     for start, end in ask.archive.spans(ask.start, ask.end, _MOST_POINTS):
-        fields = [*ask.where, *filter(None, [name])]
         panes = (one.with_fields({*fields} & {*one.names}) for one in ask.panes(start, end))
         if not (sample := gathered(panes, ask.archive.count(start, end), _MOST_VIEWED)):
             continue
@@ -167,6 +173,7 @@ def _timeline(ask: _Question) -> Document:
                 next(views.summaries(None, own, [name])) if views.is_shared(own) else None
             )
         points.append(point)
+    ask.require(fields)
     return ask.head() | {"points": points}
 
 

@@ -8,7 +8,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor.daemon.routes import routes
+from monitor.engine.snapshot import Snapshot
 from monitor.export.http import Request
+from monitor.export.sample_api import sample_routes
 from monitor.times import format_time
 from tests.page.scenes import Scene
 from tests.support.engines import START
@@ -127,6 +129,17 @@ def test_a_bad_question_is_told_what_is_wrong(ask, query, status, words):
     answer = ask("slices", **query)
     assert answer[0] == status
     assert words in answer[1]
+
+
+@pytest.mark.parametrize("query", [{"feature": "hots"}, {"where": '{"hots": "h3"}'}])
+def test_a_timeline_does_not_take_a_misspelt_field_for_a_missing_one(ask, query):
+    status, words = ask("timeline", **query)
+    assert status == 404
+    assert "did you mean 'host'" in words
+
+
+def test_a_daemon_that_is_starting_is_worth_asking_again():
+    assert sample_routes(Snapshot)["/api/features"](Request({}, False)).status == 503
 
 
 def test_a_feature_has_a_few_series_and_the_alert_has_its_cause_in_words(served):
