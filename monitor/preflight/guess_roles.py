@@ -33,6 +33,7 @@ _MOST_VALUES, _MOST_SEGMENTS, _MOST_PAIRS = 50, 5, 12
 _NEARLY_ALL = 0.9
 _BEYOND_CHANCE = 3  # times the matches that shuffling leaves
 _FOR_A_PATTERN = 5  # fields with one stem
+_MOMENT = r"^\d{8}|\d[-/:]\d|\d\.\d+\.\d"  # a count from the epoch, a date, or a time of day
 _PERSONAL = re.compile(
     r"e_?mail|phone|address|passw|secret|token|ssn|(first|last|full)_?name|(^|[_.])ip$", re.I
 )
@@ -137,7 +138,8 @@ def find_features(table: pl.DataFrame, taken: Collection[str]) -> list[str]:
     """Numbers, and text whose values recur. Fields with one stem become a pattern, unless that
     would take in one that was passed over.
     """
-    unfit = {name for role in ("id", "time", "user", "request") for name in named(table, role)}
+    unfit = {name for role in ("id", "user", "request") for name in named(table, role)}
+    unfit |= {name for name in named(table, "time") if _holds_moments(table[name])}
     unfit |= {name for name in table.columns if _PERSONAL.search(name) or "[" in name}
     free = [name for name in table.columns if name not in {*taken, INDEX}]
     fit = [
@@ -154,6 +156,12 @@ def find_features(table: pl.DataFrame, taken: Collection[str]) -> list[str]:
     }
     entries = (f"{stem}*" if stem in common else name for name, stem in stems.items())
     return list(dict.fromkeys(entries))[:MOST_FEATURES]
+
+
+def _holds_moments(column: pl.Series) -> bool:
+    """A name does not tell: `lead_time` and `candidate_rank` are a model's inputs."""
+    texts = column.drop_nulls().cast(pl.String)
+    return texts.str.contains(_MOMENT).sum() > len(texts) / 2
 
 
 def _is_a_feature(column: pl.Series) -> bool:

@@ -27,6 +27,14 @@ def test_init_drafts_a_pattern_and_passes_over_what_looks_personal(tmp_path):
     }
 
 
+def test_init_passes_over_times_but_not_the_inputs_that_are_named_like_one(tmp_path):
+    inputs = {"lead_time": "price", "candidate_rank": pl.col("request_id") % 9}
+    times = {"sent_at": pl.col("ts") - 5, "birth_date": pl.lit("1985-03-02")}
+    table = TABLE.with_columns(**inputs, **times)
+    (monitor,) = yaml.safe_load(in_process("init", *files(tmp_path, table)).stdout)["monitors"]
+    assert {*monitor["features"]} & {*inputs, *times} == {*inputs}
+
+
 def test_check_shows_each_feature_and_warns_of_one_that_no_record_has(tmp_path):
     monitor = section(features=["battery", "app", "x*", "afinity", "y*"])
     (tmp_path / "c.yaml").write_text(yaml.safe_dump({"monitors": [monitor]}))
