@@ -17,6 +17,7 @@ _WHOLE_FOR, _WHOLE_PANES = 6 * HOUR, 12  # older panes are merged into hours
 _PAST = 36  # stretches
 _SEARCHED_CELLS, _FEWEST_SEARCHED, _MOST_SEARCHED = 1 << 22, 4096, 16_384
 _FEWEST_PANES = 48  # kept, however long a step is
+_COPIED_FIELDS = 16  # at a time
 
 
 @dataclass(frozen=True)
@@ -138,16 +139,23 @@ class Archive:
             (found[at].start, found[at : at + size][-1].end) for at in range(0, len(found), size)
         ]
 
-    def samples(self, start: int, end: int, plan: Plan) -> Iterator[Sample]:
-        """Of the panes that touch this time. It reads them one at a time."""
+    def samples(
+        self, start: int, end: int, plan: Plan, enough: int | None = None
+    ) -> Iterator[Sample]:
+        """Of the panes that touch this time. It reads them one at a time.
+
+        A pane that waits for its labels is large. It is thinned as it is read, to `enough` rows
+        or more.
+        """
         first, last = start // plan.step * plan.step, -(-end // plan.step) * plan.step
-        for one, *others in self._pieces(start, end):
-            sample = one.sample.value
+        for pieces in self._pieces(start, end):
+            one = pieces[0]
             if not self.sealed or one.end > self.sealed[-1].end:
-                yield _trimmed([sample, *(other.sample.value for other in others)], plan)
+                yield _trimmed([_first(piece.sample.value, enough) for piece in pieces], plan)
             elif first <= one.start and one.end <= last:
-                yield sample
+                yield one.sample.value
             else:  # a part of an hour
+                sample = one.sample.value
                 yield sample.where((sample["time"] >= first) & (sample["time"] < last))
 
 
@@ -156,11 +164,13 @@ def gathered(samples: Iterable[Sample], count: int, most: int | None = None) -> 
 
     By default it has as many as a search takes.
     """
-    parts = []
-    for sample in filter(len, samples):
+
+    def part(sample: Sample) -> Sample:
         each = max(16, (most or _rows_to_search(len(sample.names))) // max(count, 1))
         positives = min(each // 2, int((sample.rows.get("label", np.zeros(0)) > 0).sum()))
-        parts.append(sample.balanced(positives, each - positives))
+        return sample.balanced(positives, each - positives)
+
+    parts = list(map(part, filter(len, samples)))  # a loop would hold one while it reads the next
     return Sample.concat(parts) if any(parts) else None
 
 
@@ -181,17 +191,33 @@ def _size(sample: Sample, plan: Plan) -> Size:
 
 
 def _trimmed(pieces: list[Sample], plan: Plan) -> Sample:
-    """Each row once, in order of key."""
-    sample = Sample.concat(pieces)
+    """Each row once, in order of key. Only the cells that stay are copied, as panes are large."""
+    names = tuple(dict.fromkeys(name for piece in pieces for name in piece.names))
+    sample = Sample.concat([piece.with_fields([]) for piece in pieces])
     order = np.argsort(sample["key"])
     if not (is_new := np.diff(sample["key"][order], prepend=np.uint64(0)) != 0).all():
-        contents = (sample.cells ^ NULL).sum(0)  # so that the order of arrival never decides
+        # So that the order of arrival never decides.
+        contents = np.concatenate([(piece.cells ^ NULL).sum(0) for piece in pieces])
         order = np.lexsort((contents, sample["score"], sample["time"], sample["key"]))[is_new]
-    rate = _size(sample, plan).rate(sample["key"][order], plan.chances(sample.rows)[order])
+    rate = plan.size(len(names)).rate(sample["key"][order], plan.chances(sample.rows)[order])
     rate = float(sample["rate"].min(initial=rate))
     order = order[as_share(sample["key"][order]) < rate]
-    is_trim = len(order) == len(sample) and (order[1:] > order[:-1]).all()
-    return (sample if is_trim else sample.take(order)).with_columns(rate=np.full(len(order), rate))
+    rates = np.full(len(order), rate)
+    if len(order) == len(sample) == len(pieces[0]) and (order[1:] > order[:-1]).all():
+        return pieces[0].with_fields(names).with_columns(rate=rates)
+    parts = [piece.with_fields(names).cells for piece in pieces]
+    cells = np.empty((len(names), len(order)), np.uint64)
+    for first in range(0, len(names), _COPIED_FIELDS):
+        lines = slice(first, first + _COPIED_FIELDS)
+        cells[lines] = np.concatenate([part[lines] for part in parts], axis=1).take(order, 1)
+    return replace(sample.take(order).with_columns(rate=rates), names=names, cells=cells)
+
+
+def _first(piece: Sample, most: int | None) -> Sample:
+    """The rows of its `most` least keys."""
+    if not most or len(keys := np.unique(piece["key"])) <= most:
+        return piece
+    return piece.thinned(as_share(keys)[most])
 
 
 def _merged(panes: list[Stretch], plan: Plan) -> Stretch:

@@ -60,7 +60,8 @@ class FeatureMetrics:
         known = self._known.get(monitor.name, (0, 0, []))
         if known[0] != end:
             with suppress(UserError):  # a checkpoint has removed a block; the next scrape will do
-                panes = status.archive.samples(end - _PANES * monitor.step, end, plan_of(monitor))
+                start, each = end - _PANES * monitor.step, _MOST_ROWS // _PANES
+                panes = status.archive.samples(start, end, plan_of(monitor), each)
                 if not (now := gathered(panes, _PANES, _MOST_ROWS)) or not is_shared(now):
                     return end, 0, []
                 before = next((block.value for block in status.reference), None)

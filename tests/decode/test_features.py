@@ -6,6 +6,7 @@ import json
 import random
 import subprocess
 import sys
+import tracemalloc
 
 import fastavro
 import msgspec
@@ -199,6 +200,30 @@ def test_the_sample_is_the_same_however_its_rows_come():
         assert by_id([other]) == by_id([whole])
         assert other["rate"].tolist() == whole["rate"].tolist()
         assert decoded < len(table) / 3
+
+
+def test_a_waiting_pane_is_read_with_one_copy_of_the_cells_that_are_wanted():
+    monitor = Monitor.model_validate(section(features=["x*"], limits={"sample_rows": 4000}))
+    archive, plan, table = Archive(), plan_of(monitor), rows(0, 1, 5000, unused=200)
+    for batch in table.head(4000), table.tail(1000):
+        for sample in samples(monitor, batch):
+            archive.add(sample, plan)
+    assert [piece.rows for piece in archive.waiting[START // STEP]] == [4000, 1000]
+
+    def read(enough):
+        tracemalloc.start()
+        (found,) = archive.samples(START, START + STEP, plan, enough)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found, peak
+
+    (whole, for_whole), (first, for_first) = read(None), read(400)
+    assert by_id([whole]) == by_id([pane_of(monitor, [table])[0]])
+    assert for_whole < 1.5 * whole.cells.nbytes
+    assert 400 <= len(first) <= 800
+    assert by_id([first]) == by_id([whole.take(np.arange(len(first)))])
+    assert first["rate"][0] == pytest.approx(len(first) / len(table), rel=0.15)
+    assert for_first < 0.6 * whole.cells.nbytes
 
 
 @pytest.mark.parametrize("each", [30_000, 300_000])
