@@ -1,32 +1,25 @@
 """The search for causes: how often it is wrong, how long it takes, and what a tree model shows."""
 
 import argparse
+import json
 import time
-import tracemalloc
 from copy import deepcopy
 
 import numpy as np
 import polars as pl
 
+from benchmarks.harness import scratch
+from benchmarks.live import Live
 from monitor.causes.archive import gathered
 from monitor.causes.losses import find_losses
 from monitor.causes.periods import causes_between
-from monitor.columns.fates import Stream
-from monitor.decode.layout import Layout
-from monitor.decode.sampler import Sampler
-from tests.support.engines import START
-from tests.support.features import (
-    FEATURES,
-    ON_H3,
-    STEP,
-    FeatureDriver,
-    rows,
-    samples,
-    section,
-    whole_sample,
-)
+from monitor.demo.traffic import Traffic
+from monitor.times import MINUTE
+from tests.support.features import FEATURES, ON_H3, STEP, FeatureDriver, rows, section, whole_sample
+from tests.support.programs import eventually
 
 WIDE = [*FEATURES, "x*"]
+USUAL_RATE = 4000  # rows a minute, which just fill a pane's sample
 
 
 def searched(table):
@@ -71,20 +64,37 @@ def speed(runs, seed):
 
 
 def memory(_, seed):
-    """The bytes of a pane's sample, and the most that sampling allocates, with 0.3% positives."""
-    for each in 40_000, 400_000:
-        driver = FeatureDriver(section(features=WIDE))
-        sampler = Sampler(Layout.of(driver.monitor, Stream.IMPRESSIONS))
-        batch = rows(0, 1, 5000, seed, base=-6.4, unused=414)
-        tracemalloc.start()
-        for number in range(each // len(batch)):
-            own = batch.with_columns(pl.col("impression_id") + f"-{number}")
-            driver.engine.investigator.add(samples(driver.monitor, own, sampler), driver.monitor)
-        pieces = driver.engine.investigator.archive.waiting[START // STEP]
-        held = sum(piece.sample.value.cells.nbytes for piece in pieces)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print(f"{each:,} rows a pane: {held / 2**20:.0f} MiB held, {peak / 2**20:.0f} MiB at most")
+    """The real daemon under `memory_limit: 1GiB`, with 420 features and 0.3% positives.
+
+    At each rate a feature breaks on one host, and the API is asked for its search too.
+    """
+    traffic = Traffic(seed, click_rate=0.003, users=200_000, logs_features=True)
+    unused = rows(0, 1, 20_000, seed, unused=417).select(pl.col("^x.*$").round(2))
+    random = np.random.default_rng(seed)
+
+    def widened(impressions):
+        table = impressions.hstack(unused[random.integers(len(unused), size=len(impressions))])
+        is_broken = (pl.col("host") == "h3") & (pl.col("ts") >= broken_from)
+        return table.with_columns(affinity=pl.when(~is_broken).then("affinity"))
+
+    features = ["host", "affinity", "user_taste", "x*"]
+    with scratch() as folder:
+        live = Live(folder, traffic, {"memory_limit": "1GiB"}, step="5m", features=features)
+        live.change = widened
+        with live, live.daemon:
+            for rate, minutes in (USUAL_RATE, 80), (10 * USUAL_RATE, 40):
+                traffic.rows_per_minute, broken_from = rate, live.now + (minutes - 20) * MINUTE
+                for _ in range(minutes):
+                    live.send(1)
+                live.newest_result(STEP)
+                read = live.memory()
+                eventually(lambda: live.daemon.get("/api/causes"))
+                causes = [one["summary"] for one in json.loads(live.daemon.get("/api/alerts"))]
+                print(
+                    f"{5 * rate:,} rows a pane: at most {read / 2**20:.0f} MiB so far,",
+                    f"and {live.memory() / 2**20:.0f} MiB after /api/causes. Alerts: {causes}",
+                    flush=True,
+                )
 
 
 def trees(_, seed):
