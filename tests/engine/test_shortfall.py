@@ -177,7 +177,7 @@ def test_a_backfill_of_a_silent_partition_must_bring_nearly_all(tenths, reason, 
     kept = shown.filter(~lost)
     clicks = clicks.join(kept, "impression_id", "semi")
     driver = with_a_silence(Stream.IMPRESSIONS, kept, clicks, BlockFolder(tmp_path), then)
-    backfill = shown.filter(lost).filter(ROW % 10 < tenths)
+    backfill = shown.filter(lost).filter(tenths > ROW % 10)
     assert driver.feed(backfill, None, then + 20 * MINUTE)[-1]["incomplete"] == reason
 
 
