@@ -1,20 +1,22 @@
 """Guessing the shape of a stream from its records: the score, the lists, and which events count."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
+from monitor.config.features import MOST_FEATURES
 from monitor.config.paths import INDEX, Steps
 from monitor.decode import values
+from monitor.errors import UserError
 from monitor.preflight.documents import Document, spelled, walk
 
 _SCORE = re.compile(r"score|prob|pred|ctr|cvr|relevan|logit|(^|[._])(p|pd)([._]|$)", re.I)
 _KIND = re.compile(r"(^|[._])(event|type|kind|action|event_?(type|name))$", re.I)
 _MOST_KINDS = 20
-_MOST_FIELDS, _MOST_ROWS = 500, 100_000
+_MOST_FIELDS, _MOST_ROWS = 2 * MOST_FEATURES, 100_000
 
 
 def find_scores(documents: Sequence[Document]) -> list[Steps]:
@@ -58,7 +60,10 @@ def find_lists(documents: Sequence[Document], score: Steps) -> list[Steps]:
 
 
 def as_table(documents: Sequence[Document], lists: list[Steps]) -> pl.DataFrame:
-    """A column of text for each path, and a row for each document or element."""
+    """A column of text for each path, and a row for each document or element.
+
+    Of too many paths, such as the keys of a map, the rare ones are left out.
+    """
     rows: list[dict[str, str]] = []
     for document in documents:
         own = _texts(document, (), lists)
@@ -69,8 +74,15 @@ def as_table(documents: Sequence[Document], lists: list[Steps]) -> pl.DataFrame:
                 rows[-1] |= _texts(element, (*steps, 0), lists) | {INDEX: str(index)}
         if len(rows) >= _MOST_ROWS:
             break
-    names = list(filter(_is_safe, dict.fromkeys(name for row in rows for name in row)))
-    columns = {name: [row.get(name) for row in rows] for name in names[:_MOST_FIELDS]}
+    counts = Counter(name for row in rows for name in row)
+    safe = [name for name, _ in counts.most_common() if _is_safe(name)]
+    if len(safe) > _MOST_FIELDS and counts[safe[_MOST_FIELDS]] > len(rows) / 2:
+        raise UserError(
+            f"most records have over {_MOST_FIELDS:,} fields, which is too many to draft from;"
+            " start from config/minimal.yaml"
+        )
+    kept = set(safe[:_MOST_FIELDS])
+    columns = {name: [row.get(name) for row in rows] for name in counts if name in kept}
     return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
 
 

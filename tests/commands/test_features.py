@@ -35,6 +35,22 @@ def test_init_passes_over_times_but_not_the_inputs_that_are_named_like_one(tmp_p
     assert {*monitor["features"]} & {*inputs, *times} == {*inputs}
 
 
+def after_inputs(count):
+    rest = TABLE.head(300).drop(pl.col("^x.*$"))
+    return rest.select(*(pl.col("price").alias(f"in_{at}") for at in range(count)), pl.all())
+
+
+def test_init_finds_the_roles_behind_as_many_features_as_a_monitor_may_have(tmp_path):
+    draft = in_process("init", *files(tmp_path, after_inputs(990))).stdout
+    (monitor,) = yaml.safe_load(draft)["monitors"]
+    assert monitor["impressions"]["fields"]["id"] == "impression_id"
+    assert {"in_*", "affinity"} <= {*monitor["features"]}
+
+
+def test_init_refuses_records_that_are_wider_than_it_reads(tmp_path):
+    assert "over 2,000 fields" in in_process("init", *files(tmp_path, after_inputs(2001))).stderr
+
+
 def test_check_shows_each_feature_and_warns_of_one_that_no_record_has(tmp_path):
     monitor = section(features=["battery", "app", "x*", "afinity", "y*"])
     (tmp_path / "c.yaml").write_text(yaml.safe_dump({"monitors": [monitor]}))
