@@ -9,7 +9,7 @@ import numpy as np
 from monitor.alerts.cause import Cause, percent, spell_where
 from monitor.causes.fields import Slice, Table
 from monitor.causes.harm import auc_at, separation
-from monitor.causes.ranks import RANK_VARIANCE, Estimate, auc_of, shares_below, weights_of
+from monitor.causes.ranks import RANK_VARIANCE, Estimate, auc_of, shares_below, sparsity, weights_of
 from monitor.causes.slices import Search, steady_first
 from monitor.columns.compiled import Flags, Floats, Ints
 from monitor.columns.sample import Sample
@@ -17,15 +17,15 @@ from monitor.columns.sample import Sample
 # Evidence beyond the best that luck would give. It leaves under 1% of searches with a wrong cause.
 LEAST_MERIT = 3.0
 MOST_CAUSES = 3
-_STRONG = 0.04
+_STRONG, _LARGE_PART, _NEARLY_ALL = 0.04, 0.2, 0.9
 _FEWEST_POSITIVES, _SCORE_BINS = 10, 16
 _NOW, _PAST_A, _PAST_B = range(3)  # a group is twice its period, and 1 more for a positive
 
 
 class Loss(NamedTuple):
     """`cost` is the AUC that the rows of the slice lost by it, and `lost` the share of their skill,
-    or of the feature's. `growth` is how the slice's share of the traffic changed: infinite if it
-    is new. `before` and `now` are the model's AUC there.
+    or of the feature's. `growth` is how the share of the slice, or of a large part of it, changed:
+    infinite if that is new. `before` and `now` are the model's AUC there.
     """
 
     cause: Cause
@@ -84,12 +84,18 @@ class Periods:
         self._values = np.column_stack([self._weights, self._weights * ranks, self._weights**2])
 
     def auc(self, rows: Flags, scores: Floats | None = None) -> tuple[Estimate, Estimate]:
-        """Before and now."""
+        """Before and now. As in a score test, now's error is at least what the past would have in
+        so few rows: a handful that are all ranked low by luck show too little scatter.
+        """
         scores, clusters = self._ranks if scores is None else scores, self.table.clusters
+        periods = [np.flatnonzero(rows & of) for of in (~self._is_now, self._is_now)]
         before, now = (
             auc_of(scores[of], self._positive[of], self._weights[of], clusters[of])
-            for of in map(np.flatnonzero, (rows & ~self._is_now, rows & self._is_now))
+            for of in periods
         )
+        usual, own = (sparsity(self._positive[of], self._weights[of]) for of in periods)
+        if (expected := before.variance * own / usual) > now.variance:
+            now = Estimate(now.value, expected)
         return before, now
 
     def worst_slice(self, among: Flags) -> tuple[Slice, Loss] | None:
@@ -105,12 +111,20 @@ class Periods:
         if not whole[:, 0].all():
             return None
         search = Search(self.table, self._groups, values, evidence)
-        for found in steady_first(search.best(), self._moved):
+        candidates = [one for one in search.best() if self._needs_each(one.where, among)]
+        for found in steady_first(candidates, self._moved):
             if loss := self._verified(found.where, found.penalty, among):
                 where = self._trimmed(found.where, among, loss.cost)
                 exact = where != found.where and self._verified(where, found.penalty, among)
                 return (where, exact._replace(merit=loss.merit)) if exact else (found.where, loss)
         return None
+
+    def _needs_each(self, where: Slice, among: Flags) -> bool:
+        """A condition that nearly all of today's rows meet, such as a date, only picks a past."""
+        now = among & self._is_now
+        own = np.count_nonzero(self.table.rows(where) & now)
+        wider = (self.table.rows(where[:at] + where[at + 1 :]) for at in range(len(where)))
+        return all(own < _NEARLY_ALL * np.count_nonzero(rows & now) for rows in wider)
 
     def _trimmed(self, where: Slice, among: Flags, fall: float) -> Slice:
         """Without the values whose own AUC fell under half as far, which luck joined to it."""
@@ -129,7 +143,7 @@ class Periods:
         """By the slice's own AUC. The search goes by mean ranks, which add up."""
         inside = self.table.rows(where) & among
         (before, now), (rest_before, rest_now) = self.auc(inside), self.auc(among & ~inside)
-        share, share_before = self._shares(inside)
+        share = self._shares(inside)[0]
         if is_new := math.isnan(before.value):
             before = self.auc(among)[0]
         fall = before.less(now)
@@ -146,8 +160,17 @@ class Periods:
         text += f"; that is {percent(share)} of the traffic, and the rest has {rest_now.value:.3f}"
         cause = Cause(None, named, share, "auc", now.value, before.value, None, text)
         lost = fall.value / max(before.value - 0.5, 0.05)
-        growth = math.inf if is_new else share / share_before
+        growth = math.inf if is_new else self._growth(where, inside)
         return Loss(cause, merit, fall.value, lost, growth, before.value, now.value)
+
+    def _growth(self, where: Slice, inside: Flags) -> float:
+        """Of the slice's share, or of a large part's: a value that surged may be joined to it."""
+        parts = [self._shares(inside)]
+        for field, levels in where:
+            if levels[0] < self.table.fields[field].first_range:
+                parts += [self._shares(inside & (self.table.codes[field] == at)) for at in levels]
+        large = [(now, before) for now, before in parts if now >= _LARGE_PART * parts[0][0]]
+        return max(now / before if before else math.inf for now, before in large)
 
     def _shares(self, rows: Flags) -> tuple[float, float]:
         """Of the traffic: now, and before."""
@@ -187,7 +210,10 @@ class Periods:
         inside, other_half = self.table.rows(where), np.where(self._half, odds[:, 0], odds[:, 1])
         both_halves = (odds[:, 0] + odds[:, 1]) / 2
         was, now = self.auc(inside, np.where(self._is_now, both_halves, other_half))
-        if not ((merit := was.less(now).evidence - penalty) >= LEAST_MERIT and was.value > 0.5):
+        # Power that the model never leaned on, such as a popular item lends, is no loss to it.
+        foreseen = min(was.value, self._foreseen(both_halves, inside & self._is_now))
+        unforeseen = Estimate(foreseen, was.variance).less(now)
+        if not ((merit := unforeseen.evidence - penalty) >= LEAST_MERIT and was.value > 0.5):
             return None
         model_before, model_now = self.auc(inside)
         drop, fall = model_before.less(model_now), was.value - now.value
@@ -202,10 +228,7 @@ class Periods:
             ahead = (was.value - 0.5) * float(peers[0] @ peers[1]) / weight - (now.value - 0.5)
             variance = was.less(now).variance * (1 + (was.value - 0.5) ** 2 / weight)
             is_own |= ahead > max(fall / 2, 3 * math.sqrt(variance))
-        if not is_own or lost < 0.25 or cost < drop.value / 6:
-            return None
-        # Power that the model never leaned on, such as a popular item lends, is no loss to it.
-        if self._foreseen(both_halves, inside & self._is_now) - now.value < fall / 2:
+        if not is_own or lost < 0.25 or cost < drop.value / 6 or unforeseen.value < fall / 2:
             return None
         name, named = self.table.fields[field].name, self.table.spell(where)
         text = f"{name} ranks worse by itself{f' in {spell_where(named)}' if named else ''}"

@@ -69,6 +69,12 @@ def auc_of(scores: Floats, positive: Flags, weights: Floats, clusters: Array) ->
     return Estimate(auc, float(np.sum(np.bincount(clusters, influence) ** 2) + added))
 
 
+def sparsity(positive: Flags, weights: Floats) -> float:
+    """One over each class's effective number of rows, summed. An AUC's variance follows it."""
+    classes = weights[positive], weights[~positive]
+    return sum(float(of @ of / of.sum() ** 2) if of.any() else math.inf for of in classes)
+
+
 def sample_auc(sample: Sample) -> Estimate:
     clusters = KeyIndex(sample["cluster"]).numbers
     return auc_of(sample["score"], sample["label"] > 0, weights_of(sample), clusters)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitor.causes.fields import Table, rows_where
-from monitor.causes.losses import find_losses
+from monitor.causes.losses import Periods, find_losses
 from monitor.causes.ranks import auc_of
 from monitor.causes.shifts import find_shift
 from monitor.config.alerts import Kind
@@ -66,6 +66,33 @@ def test_each_levels_sums_and_name_are_those_of_its_rows():
 )
 def test_the_slice_that_lost_is_named(where, expected):
     assert named(scrambled(NOW, where)) == [(None, expected)]
+
+
+def test_a_date_that_all_rows_now_have_is_no_part_of_the_slice():
+    """The host did better on this date than on the one before."""
+    past = rows(0, 24).with_columns(battery=400.0 + (pl.col("ts") % 7 > 1))
+    past = scrambled(past, ON_H3 & (pl.col("battery") == 400))
+    now = scrambled(NOW, ON_H3).with_columns(battery=401.0)
+    found = find_losses(whole_sample(past), whole_sample(now), FEATURES)
+    assert [one.cause.where for one in found] == [{"host": "h3"}]
+
+
+def test_a_slice_has_surged_if_one_of_its_values_has():
+    on_h0 = pl.col("host") == "h0"
+    past = rows(0, 24).filter(~on_h0 | (pl.col("ts") % 7 < 3))
+    now = scrambled(NOW, on_h0 | pl.col("host").is_in(["h4", "h5"]))
+    loss, *_ = find_losses(whole_sample(past), whole_sample(now), FEATURES)
+    assert loss.cause.where == {"host": ["h0", "h4", "h5"]}
+    assert loss.growth == pytest.approx(len(past) / past.select(on_h0.sum()).item() / 8, rel=0.1)
+
+
+def test_a_few_positives_that_all_rank_low_have_the_error_that_the_past_would_give_them():
+    now = NOW.head(200).with_columns(label=(SCORE.rank() <= 8).cast(pl.Int64))
+    periods = Periods(BEFORE, whole_sample(now))
+    positives, negatives = (BEFORE["score"][BEFORE["label"] == of] for of in (1, 0))
+    placements = np.sort(negatives).searchsorted(positives) / len(negatives)
+    _, estimate = periods.auc(np.ones(len(periods.table), bool))
+    assert estimate.variance == pytest.approx(placements.var() / 8, rel=0.2)
 
 
 def test_a_slice_that_was_always_weak_is_no_cause():
