@@ -299,11 +299,12 @@ class _Case:
         usual, left = counts / counts.sum(), (now[:, None] == old).mean(0)
         gone = (left < usual / 10) & (old != NULL) & (usual * len(now) > 3)
 
-        def plain(cells: Keys) -> set[str]:
-            return {"".join(filter(str.isalnum, sample.spell(of))).lower() for of in cells.tolist()}
+        def plain(cells: Keys) -> list[str]:
+            return ["".join(filter(str.isalnum, sample.spell(of))).lower() for of in cells.tolist()]
 
-        new = np.unique(now[self.shown[self.now]])
-        self.is_respelled = 2 * len(plain(new) & plain(old[gone])) > len(new)
+        # By rows, as most codes of a long tail are too rare to be seen going.
+        new, sizes = np.unique(now[self.shown[self.now]], return_counts=True)
+        self.is_respelled = bool(2 * sizes @ np.isin(plain(new), plain(old[gone])) > sizes.sum())
         self.words = "has codes that are spelled anew" if self.is_respelled else "has new codes"
         if self.where and share < 0.9 and not self.is_respelled:
             return False  # in some slice or other, a few codes always come and go

@@ -80,10 +80,11 @@ class Search:
         evidence = self._evidence(running[self._spans[:, 1]] - running[self._spans[:, 0]])
         merit = np.nan_to_num(evidence, nan=-np.inf) - self._penalties[self._owners]
         merit[np.isin(self._owners, [field for field, _ in parent.where])] = -np.inf
-        order = np.argsort(-merit.round(6), kind="stable")
-        firsts = np.sort(np.unique(self._owners[order], return_index=True)[1])
-        found = []
-        for at in order[firsts[:count]].tolist():
+        merit, found = merit.round(6), []
+        firsts = np.flatnonzero(np.diff(self._owners, prepend=-1))
+        ranking = np.argsort(-np.maximum.reduceat(merit, firsts), kind="stable")
+        for first in firsts[ranking[:count]].tolist():
+            at = first + int(merit[first : first + self._choices[self._owners[first]]].argmax())
             if evidence[at] > 0 and np.isfinite(merit[at]):
                 field = int(self._owners[at])
                 levels = tuple(range(*(self._spans[at] - self._table.starts[field])))

@@ -110,7 +110,8 @@ class Reference:
             if 1 < len(values) <= MOST_VALUES:
                 few.append((name in features, len(values), name))
             for symptom in self._possible(at, values, counts) if name in features else ():
-                self._standing.append((at, symptom, int(counts @ symptom.shown_by(values))))
+                before = counts @ self._held_out(at, symptom).shown_by(values)
+                self._standing.append((at, symptom, int(before)))
         self._table = Table(
             sample, [name for *_, name in sorted(few)[:_MOST_SLICED_BY]] or ["model"]
         )
@@ -143,6 +144,15 @@ class Reference:
         if len(values) <= 4 * MOST_VALUES and (counts == 1).sum() < present / 50:
             yield Symptom(name, Fault.CODES, tuple(values.tolist()))
 
+    def _held_out(self, at: int, symptom: Symptom) -> Symptom:
+        """The symptom as the reference's own rows show it. None of them has a code that the
+        reference lacks, so a code counts as new if no other row has it: the Good-Turing estimate.
+        """
+        if symptom.fault is not Fault.CODES:
+            return symptom
+        values, counts = runs(self._sorted[at])
+        return symptom._replace(cells=tuple(values[counts > 1].tolist()))
+
     def _levels_of(self, sample: Sample) -> Ints:
         """[row, field], numbered on from 1. The first field is all traffic, and its level is 0."""
         columns, table = columns_of(sample), self._table
@@ -169,10 +179,13 @@ class Reference:
         order = np.argsort(-overall, kind="stable")[:_MOST_SCREENED]
         if not (risen := [counted[at][:2] for at in order if 2 * overall[at] > _LEAST_RISE**2]):
             return []
-        levels = self._levels_of(now)
+        levels, past = self._levels_of(now), [(at, self._held_out(at, one)) for at, one in risen]
         shown, before = (
-            np.array([self._count(of.compress(one.shown_by(cells[at]), 0)) for at, one in risen])
-            for cells, of in ((now.cells, levels), (self.sample.cells, self._levels))
+            np.array([self._count(of.compress(one.shown_by(cells[at]), 0)) for at, one in each])
+            for cells, of, each in (
+                (now.cells, levels, risen),
+                (self.sample.cells, self._levels, past),
+            )
         )
         evidence = rise(shown, rows := self._count(levels), before, self._rows)
         # A value that is no default is stuck only if it is all that a slice has.

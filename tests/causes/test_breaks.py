@@ -157,3 +157,18 @@ def test_a_value_that_few_users_share_is_not_named():
     few = NOW["user_id"].unique().sort().head(15).implode()
     now = broken(NOW, pl.col("user_id").is_in(few), host=pl.lit("Zq7"), affinity=None)
     assert "Zq7" not in str(breaks(now))
+
+
+def test_the_rare_codes_of_a_long_tail_start_no_search_and_hide_no_recoding():
+    random, tags = np.random.default_rng(0), [f"tag_{number}" for number in range(20)]
+    features = [*FEATURES, *tags]
+    before, now = (
+        table.with_columns(
+            pl.Series(tag, [f"t{of % 100}" for of in random.zipf(1.5, len(table))]) for tag in tags
+        )
+        for table in (rows(0, 8, 250), rows(8, 2, 2000))
+    )
+    reference = Reference(users(before, features), STEP, features)
+    assert reference.screen(users(now, features)) == []
+    recoded = broken(now, ON_H3, tag_7=pl.col("tag_7").str.to_uppercase())
+    assert named(breaks(recoded, before, features)) == [("tag_7", "codes", H3)]
