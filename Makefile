@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Each worker takes a run of neighbouring tests, so few fixtures are built twice.
 PARALLEL ?= --numprocesses logical --maxprocesses 4 --dist worksteal
-BENCHMARKS ?= kafka split window capacity daemon evaluate interfaces formats alerts horizons endurance cluster
+BENCHMARKS ?= kafka split window capacity daemon evaluate interfaces formats alerts causes gate \
+	horizons endurance cluster
 
 .PHONY: demo test test-kafka lint bench dashboards
 

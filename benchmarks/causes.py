@@ -154,11 +154,12 @@ def trees(_, seed):
 def main():
     parts = {part.__name__: part for part in (wrong, speed, memory, trees)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", nargs="?", choices=parts, help="all of them if left out")
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    parts[options.part](options.runs, options.seed)
+    for name in [options.part] if options.part else parts:
+        parts[name](options.runs, options.seed)
 
 
 if __name__ == "__main__":
