@@ -10,7 +10,7 @@ from benchmarks.live import Live
 from monitor.demo.traffic import Traffic
 from monitor.times import HOUR, MINUTE
 
-DAYS = (1, 3, 7, 9, 18, 21)
+DAYS = (1, 7, 14, 21, 28, 35)
 LIMIT = 1 << 30
 BUDGETED_ROWS = 4_000_000  # about what an hour's window may hold under LIMIT
 
